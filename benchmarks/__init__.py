@@ -1,0 +1,1 @@
+"""Cingulum and its peers, side by side in one run."""

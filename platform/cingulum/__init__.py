@@ -1,0 +1,1 @@
+"""Self-supervised learning on brain MRI and PET."""

@@ -1,0 +1,1 @@
+"""One reader per download format, and the synthetic cohort."""

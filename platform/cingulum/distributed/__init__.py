@@ -1,0 +1,1 @@
+"""Everything that imports Ray. It runs the callables that it is given."""

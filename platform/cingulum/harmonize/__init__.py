@@ -1,0 +1,1 @@
+"""Tracer scales, histogram matching and ComBat."""

@@ -1,0 +1,1 @@
+"""One visit from scanner space to template space, with quality checks."""

@@ -1,0 +1,1 @@
+"""Sampling, augmentation, networks, losses, objectives and the training loop."""

@@ -1,0 +1,1 @@
+"""What all layers share: table schemas, lineage and errors."""

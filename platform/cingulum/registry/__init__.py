@@ -1,0 +1,1 @@
+"""Cohorts, licences, splits, lineage and the audit log."""

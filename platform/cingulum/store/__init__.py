@@ -1,0 +1,1 @@
+"""Workspace URIs, atomic writes and stored formats."""

@@ -1,0 +1,76 @@
+"""Files named by a local path or an `s3://` URI."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from cingulum.records.errors import InputError, StorageError
+
+
+def is_remote(uri: str) -> bool:
+    return uri.startswith("s3://")
+
+
+def absolute(location: str | os.PathLike[str]) -> str:
+    """Return an absolute path or `s3://` URI without a trailing slash."""
+    text = os.fspath(location)
+    scheme, separator, rest = text.partition("://")
+    if not separator:
+        return os.path.abspath(Path(text).expanduser())  # noqa: PTH100 (keeps symbolic links)
+    if "@" in rest.split("/")[0] or "?" in rest:
+        raise InputError(
+            "A storage address must not hold credentials or options. Give s3://BUCKET/PREFIX, "
+            "and set the usual AWS variables."
+        )
+    if scheme.lower() != "s3" or not rest.strip("/"):
+        raise InputError(f"Cannot use {text}: give a local path or s3://BUCKET/PREFIX.")
+    return f"s3://{rest.rstrip('/')}"
+
+
+@contextmanager
+def filesystem(uri: str) -> Iterator[Any]:
+    """Yield the fsspec file system of `uri`, and turn its failures into `StorageError`.
+
+    `FileNotFoundError` passes through. Listings are not cached, since other processes write too.
+    """
+    import fsspec
+
+    failures: tuple[type[Exception], ...] = (OSError,)
+    if is_remote(uri):
+        from botocore.exceptions import BotoCoreError
+
+        failures += (BotoCoreError,)
+        fs = fsspec.filesystem("s3", use_listings_cache=False)
+        remedy = "Check the bucket, AWS_ENDPOINT_URL and your AWS credentials."
+    else:
+        fs = fsspec.filesystem("file")
+        remedy = "Check the path, its permissions and the free space."
+    try:
+        yield fs
+    except FileNotFoundError:
+        raise
+    except failures as error:
+        raise StorageError(f"Cannot access {uri}: {error}. {remedy}") from error
+
+
+@contextmanager
+def local_copy(uri: str, companions: Sequence[str] = ()) -> Iterator[Path]:
+    """Yield a local path to a file or folder, which is downloaded only if it is remote.
+
+    Those of `companions` that exist, such as a sidecar, are downloaded next to it.
+    """
+    if not is_remote(uri):
+        yield Path(uri)
+        return
+    with tempfile.TemporaryDirectory(prefix="cingulum-") as folder:
+        with filesystem(uri) as fs:
+            for name in (uri, *filter(fs.exists, companions)):
+                target = Path(folder, name.rsplit("/", 1)[-1])
+                if fs.isdir(name):
+                    fs.get(f"{name}/", f"{target}/", recursive=True)
+                else:
+                    fs.get_file(name, str(target))
+        yield Path(folder, uri.rsplit("/", 1)[-1])

@@ -1,0 +1,50 @@
+"""The stored form of a preprocessed volume: float16, lz4, with a checksum.
+
+Layout, little-endian: `CGV`, the format version (one byte), the shape (three uint16), the CRC-32
+of shape and payload (uint32), then one lz4 block of C-ordered float16 voxels.
+"""
+
+import struct
+import zlib
+
+import lz4.block
+import numpy as np
+
+from cingulum.records.errors import InputError, StorageError
+from cingulum.records.keys import content_key
+
+_MAGIC = b"CGV\x01"
+_HEADER = struct.Struct("<4s6sI")
+_SHAPE = struct.Struct("<3H")
+
+
+def person_folder(person: str) -> str:
+    """Return the workspace folder of everything made from one person's scans."""
+    return f"volumes/{content_key(person)}"
+
+
+def encode_volume(volume: np.ndarray) -> bytes:
+    with np.errstate(over="ignore"):
+        voxels = np.ascontiguousarray(volume, dtype="<f2")
+    if not np.isfinite(voxels).all():
+        raise InputError("A volume holds values that are not finite in float16.")
+    shape = _SHAPE.pack(*voxels.shape)
+    payload = lz4.block.compress(voxels.data.cast("B"), store_size=False)
+    return _HEADER.pack(_MAGIC, shape, zlib.crc32(payload, zlib.crc32(shape))) + payload
+
+
+def decode_volume(data: bytes, name: str = "A stored volume") -> np.ndarray:
+    """Return the float16 volume, or raise `StorageError` naming `name` if it is damaged."""
+    if len(data) > _HEADER.size:
+        magic, shape, checksum = _HEADER.unpack_from(data)
+        payload = memoryview(data)[_HEADER.size :]
+        if magic == _MAGIC and zlib.crc32(payload, zlib.crc32(shape)) == checksum:
+            x, y, z = _SHAPE.unpack(shape)
+            voxels = lz4.block.decompress(
+                payload, uncompressed_size=2 * x * y * z, return_bytearray=True
+            )
+            return np.frombuffer(voxels, dtype="<f2").reshape(x, y, z)
+    raise StorageError(
+        f"{name} is damaged, or was written by a newer Cingulum. "
+        "Delete its folder and run the job again to remake it."
+    )

@@ -1,0 +1,135 @@
+"""A workspace: one folder or `s3://` prefix, in which every write is atomic."""
+
+import io
+import json
+import os
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cingulum.records.errors import InputError, StorageError
+from cingulum.store.sources import absolute, filesystem, is_remote
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_PARTIAL = ".partial"
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """A place to read and write by relative, slash-separated names. It can be sent to workers."""
+
+    uri: str
+
+    @classmethod
+    def open(cls, uri: "str | os.PathLike[str] | Workspace | None" = None) -> "Workspace":
+        """Name a workspace: `uri`, else `CINGULUM_WORKSPACE`, else `./workspace`."""
+        if isinstance(uri, Workspace):
+            return uri
+        workspace = cls(absolute(uri or os.environ.get("CINGULUM_WORKSPACE") or "workspace"))
+        if not is_remote(workspace.uri) and Path(workspace.uri).is_file():
+            raise InputError(f"The workspace {workspace.uri} is a file. Name a folder or s3://….")
+        return workspace
+
+    def __truediv__(self, name: str) -> "Workspace":
+        return Workspace(self.path(name))
+
+    def path(self, name: str) -> str:
+        """Return the absolute path or URI of `name`."""
+        return f"{self.uri}/{name}".rstrip("/")
+
+    def exists(self, name: str) -> bool:
+        with self._access(name) as (fs, path):
+            return bool(fs.exists(path))
+
+    def read(self, name: str) -> bytes:
+        """Return a file's bytes, or raise `FileNotFoundError`."""
+        with self._access(name) as (fs, path):
+            return fs.cat_file(path)
+
+    def write(self, name: str, data: bytes) -> None:
+        """Replace a file. Readers see the old bytes or the new ones, never a part."""
+        with self._access(name) as (fs, path):
+            if is_remote(path):
+                fs.pipe_file(path, data)
+            else:
+                _publish(Path(path), data, os.replace)
+
+    def create(self, name: str, data: bytes) -> bool:
+        """Write a file unless it exists. Of racing writers, exactly one gets True."""
+        with self._access(name) as (fs, path):
+            try:
+                if is_remote(path):
+                    fs.pipe_file(path, data, mode="create")
+                else:
+                    _publish(Path(path), data, os.link)
+            except OSError as error:
+                # Servers other than AWS's word the refusal so that s3fs does not recognise it.
+                lost = ("PreconditionFailed", "ConditionalRequestConflict")
+                if isinstance(error, FileExistsError) or _s3_code(error) in lost:
+                    return False
+                raise
+        return True
+
+    def files(self, folder: str = "") -> list[str]:
+        """List the files under `folder` at any depth, sorted and relative to it."""
+        with self._access(folder) as (fs, path):
+            start = len(fs._strip_protocol(path)) + 1
+            found = fs.find(path)
+        return sorted(name[start:] for name in found if not name.endswith(_PARTIAL))
+
+    def children(self, folder: str = "") -> list[str]:
+        """List the names of the files and folders directly in `folder`, sorted."""
+        found: list[str] = []
+        with self._access(folder) as (fs, path), suppress(FileNotFoundError):
+            found = fs.ls(path, detail=False)
+        return sorted(name.rsplit("/", 1)[-1] for name in found if not name.endswith(_PARTIAL))
+
+    def delete(self, name: str) -> None:
+        """Remove a file or a folder, if it is there."""
+        with self._access(name) as (fs, path), suppress(FileNotFoundError):
+            fs.rm(path, recursive=True)
+
+    def read_json(self, name: str) -> Any:
+        try:
+            return json.loads(self.read(name))
+        except ValueError as error:
+            raise StorageError(f"{self.path(name)} is damaged: {error}") from error
+
+    def write_json(self, name: str, value: Any) -> None:
+        self.write(name, json.dumps(value, indent=1, allow_nan=False).encode())
+
+    def read_table(self, name: str) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.read_parquet(io.BytesIO(self.read(name)))
+
+    def write_table(self, name: str, table: "pd.DataFrame") -> None:
+        self.write(name, table.to_parquet(index=False))
+
+    @contextmanager
+    def _access(self, name: str) -> Iterator[tuple[Any, str]]:
+        path = self.path(name)
+        with filesystem(path) as fs:
+            yield fs, path
+
+
+def _publish(path: Path, data: bytes, place: Callable[[Path, Path], None]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}{_PARTIAL}")
+    try:
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        place(partial, path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _s3_code(error: OSError) -> str | None:
+    return getattr(error.__cause__, "response", {}).get("Error", {}).get("Code")

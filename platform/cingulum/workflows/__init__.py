@@ -1,0 +1,1 @@
+"""The stages of a job: the only layer that joins the others."""

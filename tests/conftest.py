@@ -1,0 +1,41 @@
+"""Fixtures for real data and a real S3 server. Tests that lack them skip and say why."""
+
+import os
+import shutil
+import uuid
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from support.s3 import s3_environment, seaweedfs
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of public scans and tables that CINGULUM_TEST_DATA names."""
+    folder = os.environ.get("CINGULUM_TEST_DATA")
+    if not folder:
+        pytest.skip("needs real scans and tables: set CINGULUM_TEST_DATA")
+    assert Path(folder).is_dir(), f"CINGULUM_TEST_DATA names no folder: {folder}"
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    """A SeaweedFS on loopback. The AWS variables point at it from here on."""
+    if not shutil.which("weed"):
+        pytest.skip("needs an S3 server: put SeaweedFS's `weed` on PATH")
+    with seaweedfs(tmp_path_factory.mktemp("s3")) as url, pytest.MonkeyPatch.context() as patch:
+        for name, value in s3_environment(url).items():
+            patch.setenv(name, value)
+        yield url
+
+
+@pytest.fixture
+def s3_uri(s3_server):
+    """An empty prefix on the S3 server."""
+    return f"s3://test/{uuid.uuid4().hex}"
