@@ -1,0 +1,1 @@
+"""A synthetic cohort with known ground truth, made from the ICBM152 template."""
