@@ -1,0 +1,87 @@
+"""95% intervals from resampling subjects, within folds."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cingulum.metrics.weights import Array, Measure, Undefined
+
+SAMPLES = 1000
+_USABLE_SHARE = 0.9  # of a fold's resamples must support a metric for it to get an interval
+_BLOCK = 2_000_000  # weights handled at a time, which bounds the memory
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value and its 95% interval. Where either is None, or needs care, `reason` says why."""
+
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Draws:
+    """A metric's value and its resampled values. Where either is absent, `reason` says why."""
+
+    value: float | None = None
+    samples: Array = field(default_factory=lambda: np.empty(0))
+    reason: str = ""
+
+    def estimate(self) -> Estimate:
+        """The percentile interval, widened where it would miss the value, as ECE's can."""
+        if self.value is None or self.reason:
+            return Estimate(self.value, reason=self.reason)
+        low, high = np.nanpercentile(self.samples, [2.5, 97.5]).tolist()
+        flat = "the resamples all agree, so the interval understates the uncertainty"
+        low, high = min(low, self.value), max(high, self.value)
+        return Estimate(self.value, low, high, flat if high - low < 1e-12 else "")
+
+
+class Bootstrap:
+    """Seeded resamples of some subjects. Every measure meets the same ones, so they can be paired.
+
+    `folds` [n] gives each subject's fold, and `keep` [n] limits the resampling to a subgroup. Scores
+    of different folds are not on one scale: a metric is computed in each fold, and averaged.
+    """
+
+    def __init__(self, folds: ArrayLike, keep: ArrayLike | None = None, seed: int = 0) -> None:
+        folds = np.asarray(folds)
+        rows = np.arange(len(folds)) if keep is None else np.flatnonzero(keep)
+        self.folds = {name: rows[folds[rows] == name] for name in np.unique(folds[rows])}
+        generator = np.random.default_rng(seed)
+        self._counts = {name: _counts(len(rows), generator) for name, rows in self.folds.items()}
+
+    def draws(self, measure: Measure) -> Draws:
+        per_fold = []
+        for name, rows in self.folds.items():
+            counts, width = self._counts[name], max(1, _BLOCK // len(rows))
+            blocks = (counts[:, start : start + width] for start in range(0, SAMPLES + 1, width))
+            try:
+                values = np.concatenate([measure.over(rows, b.astype(float)) for b in blocks])
+                if not np.isfinite(values[0]):
+                    raise Undefined("the values do not vary enough")
+            except Undefined as reason:
+                where = f"in fold {name}, " if len(self.folds) > 1 and measure.columns else ""
+                return Draws(reason=f"{where}{reason}")
+            per_fold.append(values)
+        if not per_fold:
+            return Draws(reason="there are no subjects")
+        values = np.mean(per_fold, axis=0)
+        usable = np.isfinite(per_fold).mean(axis=1).min()
+        if usable < _USABLE_SHARE or min(map(len, self.folds.values())) < 3:
+            return Draws(float(values[0]), reason="too few subjects for an interval")
+        return Draws(float(values[0]), values[1:])
+
+    def estimates(self, measures: dict[str, Measure]) -> dict[str, Estimate]:
+        return {name: self.draws(measure).estimate() for name, measure in measures.items()}
+
+
+def _counts(people: int, generator: np.random.Generator) -> Array:
+    """How often each person is drawn: [people, 1 + SAMPLES]. Column 0 is the data as they are."""
+    counts = np.ones((SAMPLES + 1, people), np.uint8)
+    for sample in counts[1:]:
+        sample[:] = np.bincount(generator.integers(people, size=people), minlength=people)
+    return np.ascontiguousarray(counts.T)

@@ -1,0 +1,84 @@
+"""What every metric is built from.
+
+A metric is a function `metric(weights, *columns) -> [B]`. Each column has a row per person, and
+`weights[i, b]` says how often person i is in resample b, so one call serves all resamples. A
+metric raises `Undefined` where the people as a whole cannot support it, and gives NaN for a
+resample that cannot.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from cingulum.records.errors import CingulumError
+
+Array = NDArray[Any]
+
+
+class Undefined(CingulumError):
+    """The data cannot support a metric. The message is the reason, and describes no one person."""
+
+
+class Measure:
+    """A metric with the columns that it is to be computed from."""
+
+    def __init__(self, metric: Callable[..., Array], *columns: ArrayLike) -> None:
+        self.metric = metric
+        self.columns = [np.asarray(column) for column in columns]
+        if len({len(column) for column in self.columns}) > 1:
+            raise ValueError("The columns of a metric must have one row per person each.")
+
+    def over(self, rows: Array, weights: Array) -> Array:
+        """Return the metric of `rows` [n] under each column of `weights` [n, B]."""
+        columns = [column[rows] for column in self.columns]
+        if not len(rows):
+            raise Undefined("there are no subjects")
+        if not all(np.isfinite(column).all() for column in columns):
+            raise Undefined("some values are missing or infinite")
+        return self.metric(weights, *columns)
+
+    def value(self) -> float:
+        """Return the metric of everyone, or raise `Undefined`."""
+        people = len(self.columns[0])
+        value = float(self.over(np.arange(people), np.ones((people, 1)))[0])
+        if not np.isfinite(value):
+            raise Undefined("the values do not vary enough")
+        return value
+
+
+def undefined(reason: str) -> Measure:
+    """Return a measure that is known beforehand to be undefined."""
+
+    def metric(weights: Array) -> Array:
+        raise Undefined(reason)
+
+    return Measure(metric)
+
+
+def ratio(top: Array, bottom: Array) -> Array:
+    """Divide, with NaN where `bottom` is not positive."""
+    top, bottom = np.broadcast_arrays(top, bottom)
+    return np.divide(top, bottom, out=np.full(top.shape, np.nan), where=bottom > 0)
+
+
+def mean(weights: Array, values: Array) -> Array:
+    """The mean of `values` [n] or [n, k] in each resample: [B] or [k, B]."""
+    return ratio(values.T @ weights, weights.sum(axis=0))
+
+
+def variance(weights: Array, values: Array) -> Array:
+    """Σ(x − mean)² / n in each resample. It is exactly 0 where only rounding makes it more."""
+    centred = values - values.mean()
+    square = mean(weights, centred**2)
+    spread = square - mean(weights, centred) ** 2
+    return np.where(spread > 1e-12 * square + 1e-28 * np.mean(values**2.0), spread, 0.0)
+
+
+def mass_below(weights: Array, keys: Array, cuts: Array) -> Array:
+    """Sum the rows of `weights` [n, B] whose key is less than each of `cuts`: [*cuts.shape, B]."""
+    order = np.argsort(keys, kind="stable")
+    running = np.zeros((len(keys) + 1, weights.shape[1]))
+    np.cumsum(weights[order], axis=0, out=running[1:])
+    return running[np.searchsorted(keys[order], cuts)]
