@@ -1,0 +1,38 @@
+"""DICOM to NIfTI, through dcm2niix."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import dcm2niix
+
+from cingulum.records.errors import InputError
+
+_TIMEOUT_SECONDS = 600
+_GAPS = re.compile(r"interslice distance varies|missing images", re.IGNORECASE)
+
+
+def convert_dicom(source: Path, folder: Path) -> Path:
+    """Convert the one series in a folder or multi-frame file; return its NIfTI file in `folder`."""
+    # `-g i` ignores the user's own defaults file, which could crop or rescale.
+    options = ["-g", "i", "-b", "y", "-z", "n", "-f", "%s", "-s", "n" if source.is_dir() else "y"]
+    command = [dcm2niix.bin, *options, "-o", str(folder), str(source.absolute())]
+    try:
+        done = subprocess.run(
+            command, capture_output=True, text=True, errors="replace", timeout=_TIMEOUT_SECONDS
+        )
+    except subprocess.TimeoutExpired as error:
+        raise InputError("The DICOM folder is too large. Give the folder of one series.") from error
+    images = sorted(folder.glob("*.nii"))
+    if _GAPS.search(done.stdout + done.stderr):
+        raise InputError("The DICOM series has missing or unevenly spaced slices. Copy it again.")
+    if not images:
+        raise InputError(
+            "The scan is unreadable: it is no DICOM image, nor named .nii, .nii.gz, .mgz, .mgh, "
+            ".img or .hdr. Give such a file, or the folder of one DICOM series."
+        )
+    if len(images) > 1:
+        raise InputError(f"The DICOM folder holds {len(images)} series. Give the folder of one.")
+    if done.returncode:
+        raise InputError("The DICOM series is damaged: only a part converts. Copy it again.")
+    return images[0]
