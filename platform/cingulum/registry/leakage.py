@@ -1,0 +1,56 @@
+"""Checks that no test person has reached anything that was fitted or chosen."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from cingulum.records.errors import Refusal
+from cingulum.records.lineage import Lineage
+from cingulum.records.visits import MODALITIES
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SHOWN = 5
+
+
+def fitted_people(lineage: Lineage) -> dict[str, tuple[str, ...]]:
+    """Return the people by role, for every role that fits or chooses something."""
+    return {role: people for role, people in lineage.people.items() if role != "scoring"}
+
+
+def refuse_leakage(lineage: Lineage, test_people: Iterable[str]) -> None:
+    """Raise `Refusal` if any of `test_people` helped to fit or choose the model of `lineage`."""
+    test = set(test_people)
+    leaks = [
+        f"{len(seen)} in {role} ({_some(seen)})"
+        for role, people in fitted_people(lineage).items()
+        if (seen := sorted(test.intersection(people)))
+    ]
+    if leaks:
+        raise Refusal(
+            f"Leakage: the model has already seen test people: {'; '.join(leaks)}. Their scores "
+            "would be too good. Use the cohorts and split of the run that made the checkpoint, "
+            "test on another cohort, or train afresh without the checkpoint."
+        )
+
+
+def refuse_duplicates(visits: "pd.DataFrame") -> None:
+    """Raise `Refusal` if two people in a preprocessed table have the same image."""
+    twins = []
+    for modality in MODALITIES:
+        digest = f"{modality}_digest"
+        scans = visits.dropna(subset=digest).drop_duplicates([digest, "person"])
+        for _, same in scans[scans.duplicated(digest, keep=False)].groupby(digest):
+            owners = (f"{row.subject} of {row.cohort}" for row in same.itertuples())
+            twins.append(f"{modality.upper()} of {' = '.join(owners)}")
+    if twins:
+        raise Refusal(
+            f"Leakage: the same image appears under different ids ({_some(twins)}), so one person "
+            "could be both trained and tested on. Correct the ids or remove one copy, and add the "
+            "cohort again."
+        )
+
+
+def _some(items: list[str]) -> str:
+    more = f" and {len(items) - _SHOWN} more" if len(items) > _SHOWN else ""
+    return ", ".join(items[:_SHOWN]) + more
