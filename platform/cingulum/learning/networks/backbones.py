@@ -1,0 +1,113 @@
+"""MONAI's ResNet and Swin transformer, as maps from a volume to one feature vector."""
+
+from collections.abc import Callable
+
+import torch
+from monai.networks.nets import ResNet
+from monai.networks.nets.swin_unetr import SwinTransformer
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
+
+from cingulum.learning.networks.norms import DomainBatchNorm, group_norm
+from cingulum.learning.settings import NetworkSettings
+
+_RESNETS = {
+    "resnet10": ("basic", [1, 1, 1, 1]),
+    "resnet18": ("basic", [2, 2, 2, 2]),
+    "resnet50": ("bottleneck", [3, 4, 6, 3]),
+}
+_SLICES = 16  # axial slices that a 2D backbone averages over
+_SAFE_SIDE = 4
+
+
+class Backbone(nn.Module):
+    """[B, X, Y, Z] → float32 [B, features], for volumes of any size."""
+
+    def __init__(self, settings: NetworkSettings, scanners: int) -> None:
+        super().__init__()
+        self.planar = settings.backbone.endswith("-2d")
+        self.pool = settings.pool
+        self.checkpointing = False
+        if settings.backbone == "swin":
+            blocks, channels = _swin(settings)
+        elif settings.norm == "group":
+            blocks, channels = _resnet(settings, self.planar, group_norm)
+        else:
+            blocks, channels = _resnet(
+                settings, self.planar, lambda c: DomainBatchNorm(c, scanners)
+            )
+        self.blocks = nn.ModuleList(blocks)
+        self.features = channels * self.pool ** (2 if self.planar else 3)
+        self._domain_norms = [m for m in self.modules() if isinstance(m, DomainBatchNorm)]
+
+    def forward(self, volumes: Tensor, scanners: list[int] | None = None) -> Tensor:
+        """`scanners` numbers each volume's scanner, for DSBN. By default they count as unseen."""
+        x, copies = volumes[:, None], 1
+        if self.planar:
+            copies, height = _SLICES, volumes.shape[-1]
+            levels = [height * (level + 2) // (copies + 3) for level in range(copies)]
+            x = volumes[..., levels].movedim(-1, 1).flatten(0, 1)[:, None]
+        for norm in self._domain_norms:
+            norm.domains = [s for s in scanners or [-1] * len(volumes) for _ in range(copies)]
+        for block in self.blocks:
+            saving = self.checkpointing and torch.is_grad_enabled()
+            x = checkpoint(block, x, use_reentrant=False) if saving else block(x)
+        pool = F.adaptive_avg_pool2d if self.planar else F.adaptive_avg_pool3d
+        pooled = pool(x.float(), self.pool).reshape(-1, copies, self.features).mean(dim=1)
+        return F.layer_norm(pooled, [self.features])
+
+
+class _GuardedConv3d(nn.Conv3d):
+    """Stays in float32 on tiny maps, where torch's CPU bfloat16 weight gradients are wrong."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.is_cpu and min(input.shape[2:]) < _SAFE_SIDE * self.stride[0]:
+            with torch.autocast("cpu", enabled=False):
+                return super().forward(input.float())
+        return super().forward(input)
+
+
+def _resnet(
+    settings: NetworkSettings, planar: bool, norm: Callable[[int], nn.Module]
+) -> tuple[list[nn.Module], int]:
+    block, depths = _RESNETS[settings.backbone.removesuffix("-2d")]
+    widths = [settings.width * 2**stage for stage in range(4)]
+    light = settings.stem == "light"
+    net = ResNet(
+        block,
+        depths,
+        widths,
+        spatial_dims=2 if planar else 3,
+        n_input_channels=1,
+        conv1_t_size=3 if light else 7,
+        conv1_t_stride=2,
+        feed_forward=False,
+        bias_downsample=False,
+    )
+    # MONAI's own `norm` argument reaches the stem alone.
+    for name, module in list(net.named_modules()):
+        if isinstance(module, nn.BatchNorm2d | nn.BatchNorm3d):
+            net.set_submodule(name, norm(module.num_features))
+        elif isinstance(module, nn.Conv3d) and module.kernel_size[0] > 1:
+            module.__class__ = _GuardedConv3d
+    stem = nn.Sequential(net.conv1, net.bn1, net.act, nn.Identity() if light else net.maxpool)
+    stages = (net.layer1, net.layer2, net.layer3, net.layer4)[: settings.stages]
+    channels = widths[settings.stages - 1] * (4 if block == "bottleneck" else 1)
+    return [stem, *(block for stage in stages for block in stage)], channels
+
+
+def _swin(settings: NetworkSettings) -> tuple[list[nn.Module], int]:
+    net = SwinTransformer(
+        in_chans=1,
+        embed_dim=settings.width,
+        window_size=(4, 4, 4),
+        patch_size=(2 if settings.stem == "light" else 4,) * 3,
+        depths=(2, 2, 6, 2),
+        num_heads=[max(settings.width // 32, 1) * 2**stage for stage in range(4)],
+        downsample="mergingv2",
+    )
+    net.patch_embed.proj.__class__ = _GuardedConv3d
+    stages = [*net.layers1, *net.layers2, *net.layers3, *net.layers4][: settings.stages]
+    stages[-1].downsample = None
+    return [net.patch_embed, *stages], settings.width * 2 ** (settings.stages - 1)

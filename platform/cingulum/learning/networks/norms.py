@@ -1,0 +1,51 @@
+"""Normalisation layers for the ResNets."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+def group_norm(channels: int) -> nn.GroupNorm:
+    """Up to 32 groups of at least four channels, which leaves a spread even on a 1x1x1 map."""
+    return nn.GroupNorm(math.gcd(32, channels // 4), channels)
+
+
+class DomainBatchNorm(nn.Module):
+    """BatchNorm with its own statistics, gain and bias for each scanner.
+
+    `domains` gives each sample's scanner, and is set before every pass. An unseen scanner (-1) is
+    normalised as the equal mixture of the known ones, with their mean gain and bias.
+    """
+
+    mean: Tensor
+    variance: Tensor
+
+    def __init__(self, channels: int, scanners: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(scanners, channels))
+        self.bias = nn.Parameter(torch.zeros(scanners, channels))
+        self.register_buffer("mean", torch.zeros(scanners, channels))
+        self.register_buffer("variance", torch.ones(scanners, channels))
+        self.domains: list[int] = []
+
+    def forward(self, x: Tensor) -> Tensor:
+        result = torch.empty_like(x)
+        for domain in sorted(set(self.domains)):
+            chosen = [sample for sample, its in enumerate(self.domains) if its == domain]
+            result[chosen] = self._normalise(x[chosen], domain)
+        return result
+
+    def _normalise(self, x: Tensor, domain: int) -> Tensor:
+        if domain < 0:
+            variance = self.variance.mean(0) + self.mean.var(0, correction=0)
+            return F.batch_norm(
+                x, self.mean.mean(0), variance, self.weight.mean(0), self.bias.mean(0)
+            )
+        # Copies, since autograd refuses a buffer that another scanner's row changed in place.
+        mean, variance = self.mean[domain].clone(), self.variance[domain].clone()
+        learning = self.training and x.numel() > x.shape[1]
+        x = F.batch_norm(x, mean, variance, self.weight[domain], self.bias[domain], learning)
+        self.mean[domain], self.variance[domain] = mean, variance
+        return x

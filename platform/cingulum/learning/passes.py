@@ -1,0 +1,134 @@
+"""Forward and backward passes whose result does not depend on workers or micro-batches."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cingulum.learning.augment import augment
+from cingulum.learning.feed import Batch, Feed
+from cingulum.learning.hardware import activation_bytes, uses_bfloat16, views_that_fit
+from cingulum.learning.networks.encoders import Encoders
+from cingulum.learning.objective import Objective
+from cingulum.learning.settings import Augmentation, Execution
+from cingulum.learning.views import Part, Views
+from cingulum.records.visits import MODALITIES, Modality
+
+_PIECE_PER_RANK = 16  # views that a rank encodes at a time when nothing is learned
+
+
+class Passes:
+    """Computes an objective's gradients on one rank. They are views of one flat `gradient`."""
+
+    def __init__(self, objective: Objective, feed: Feed, execution: Execution) -> None:
+        self.objective, self.feed, self.ranks = objective, feed, feed.ranks
+        self.bfloat16 = uses_bfloat16(execution.precision, self.ranks.device)
+        self.micro_batch = execution.micro_batch
+        for backbone in objective.encoders_for(Part.ANCHOR).backbones.values():
+            backbone.checkpointing = execution.activation_checkpointing  # type: ignore[assignment]
+        self.parameters = [p for p in objective.parameters() if p.requires_grad]
+        sizes = [parameter.numel() for parameter in self.parameters]
+        self.gradient = self.parameters[0].new_zeros(sum(sizes))
+        for parameter, piece in zip(self.parameters, self.gradient.split(sizes), strict=True):
+            parameter.grad = piece.view_as(parameter)
+
+    def gradients(self, batch: Batch, step: int) -> dict[str, Tensor]:
+        """Leave the gradient of the global batch's loss on every rank, and return its terms.
+
+        All ranks' features are gathered, the loss is differentiated with respect to them, and each
+        rank carries its own rows back through its encoders. Views past the micro-batch are encoded
+        without a graph at first, and again once their gradient is known.
+        """
+        views, encoders_for = batch.views, self.objective.encoders_for
+        self.gradient.zero_()
+        features = self.gradient.new_zeros(len(views), encoders_for(Part.ANCHOR).features)
+        room = self._room(batch)
+        kept, again = [], []
+        for chunk in _chunks(batch, room):
+            learns = _learns(encoders_for(Part(views.part[chunk[0]])))
+            keep = learns and len(chunk) <= room
+            with torch.set_grad_enabled(keep):
+                encoded = self._encode(batch, chunk)
+            features[chunk] = encoded.detach()
+            if keep:
+                room -= len(chunk)
+                kept.append((chunk, encoded))
+            elif learns:
+                again.append(chunk)
+
+        terms = self.objective.loss(self.ranks.sum_(features).requires_grad_(), views, step)
+        terms["loss"].backward()
+        if not self.ranks.leads:  # Every rank now holds the heads' whole gradient; count it once.
+            self.gradient.zero_()
+        assert features.grad is not None
+        for chunk, encoded in kept:
+            encoded.backward(features.grad[chunk])
+        for chunk in again:
+            self._encode(batch, chunk).backward(features.grad[chunk])
+        self.ranks.sum_(self.gradient)
+        return {name: term.detach() for name, term in terms.items()}
+
+    def _encode(self, batch: Batch, chunk: np.ndarray) -> Tensor:
+        encoders = self.objective.encoders_for(Part(batch.views.part[chunk[0]]))
+        return _encode(
+            encoders, self.feed, batch, chunk, self.bfloat16, self.objective.augmentation
+        )
+
+    def _room(self, batch: Batch) -> int:
+        """Return how many views' graphs may be held at once, measuring one if need be."""
+        encoders = self.objective.encoders_for(Part.ANCHOR)
+        if encoders.architecture.network.norm == "dsbn":
+            return len(batch.views)
+        anchors = batch.mine[batch.views.part[batch.mine] != Part.KEY]
+        if self.micro_batch is None and len(anchors):
+            kept = activation_bytes(lambda: self._encode(batch, anchors[:1]))
+            voxels = next(iter(batch.volumes.values())).numel()
+            self.micro_batch = views_that_fit(kept, voxels, self.gradient.nbytes, self.ranks.device)
+        return self.micro_batch or 1
+
+
+def inference_plan(views: Views, feed: Feed) -> list[Views]:
+    return list(views.pieces(_PIECE_PER_RANK * feed.ranks.world))
+
+
+@torch.no_grad()
+def infer(
+    encoders: Encoders, feed: Feed, batches: Iterator[Batch], size: int, bfloat16: bool = False
+) -> Tensor:
+    """Return the features [views, F] of `batches` on every rank, encoding `size` at a time."""
+    gathered = [torch.zeros(0, encoders.features, device=feed.ranks.device)]
+    for batch in batches:
+        gathered.append(gathered[0].new_zeros(len(batch.views), encoders.features))
+        for chunk in _chunks(batch, size):
+            gathered[-1][chunk] = _encode(encoders, feed, batch, chunk, bfloat16, {})
+    return feed.ranks.sum_(torch.cat(gathered))
+
+
+def _encode(
+    encoders: Encoders,
+    feed: Feed,
+    batch: Batch,
+    chunk: np.ndarray,
+    bfloat16: bool,
+    augmentation: Mapping[Modality, Augmentation],
+) -> Tensor:
+    views = batch.views[chunk]
+    modality, volumes, scanners = feed.load(batch, views)
+    if views.draws is not None:
+        volumes = augment(volumes, views.draws, augmentation[modality], feed.voxel_mm)
+    with torch.autocast(volumes.device.type, torch.bfloat16, enabled=bfloat16):
+        return encoders(modality, volumes, scanners)
+
+
+def _chunks(batch: Batch, size: int) -> Iterator[np.ndarray]:
+    """Split this rank's views into groups of at most `size` that one backbone encodes."""
+    mine = batch.views[batch.mine]
+    for is_key in (True, False):
+        for modality in range(len(MODALITIES)):
+            alike = batch.mine[(mine.modality == modality) & ((mine.part == Part.KEY) == is_key)]
+            yield from (alike[start : start + size] for start in range(0, len(alike), size))
+
+
+def _learns(encoders: Encoders) -> bool:
+    return next(encoders.backbones.parameters()).requires_grad
