@@ -6,15 +6,13 @@ around the brain. A region is a few ellipsoids at MNI coordinates, crossed with 
 
 from dataclasses import dataclass
 from functools import lru_cache
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Literal
 
-import nibabel as nib
 import numpy as np
 from scipy import ndimage
 
 from cingulum.cohorts.synthetic.fields import Shape, coordinates
+from cingulum.imaging.template import Map, template_map
 
 Region = Literal["hippocampus", "cortex", "ventricles", "amyloid"]
 
@@ -64,10 +62,10 @@ def atlas(step_mm: int) -> Atlas:
     affine = np.diag([step_mm, step_mm, step_mm, 1.0])
     affine[:3, 3] = _CORNER + (step_mm - 1) / 2
     grey_1mm, white_1mm = _template("gm"), _template("wm")
-    grey, white = (_shrink(tissue, step_mm) / 255 for tissue in (grey_1mm, white_1mm))
+    grey, white = (_shrink(tissue, step_mm) for tissue in (grey_1mm, white_1mm))
     points = coordinates(grey.shape, affine)
 
-    outside = _signed_distance(_shrink(_template("t1") > 0, step_mm) > 0.5, step_mm)
+    outside = _signed_distance(_shrink(_template("mask"), step_mm) > 0.5, step_mm)
     within = {mm: _ramp(mm - outside, step_mm) for mm in (1, 7, 13)}
     x, y, z = points
     neck = _ramp(52 - np.hypot(x, y + 22), step_mm) * _ramp(-25 - z, step_mm)
@@ -99,16 +97,11 @@ def region_weights(name: Region, shape: Shape, affine: np.ndarray) -> np.ndarray
     return weights / weights.sum()
 
 
-def _template(kind: str) -> np.ndarray:
-    """Return one of nilearn's maps on the head's 1 mm grid, as uint8."""
-    spec = find_spec("nilearn")  # importing it would take longer than making twenty subjects
-    assert spec and spec.origin
-    name = f"datasets/data/mni_icbm152_{kind}_tal_nlin_sym_09a_converted.nii.gz"
-    image = nib.Nifti1Image.from_filename(Path(spec.origin).parent / name)
-    margin = 32
-    voxels = np.pad(np.ascontiguousarray(image.dataobj.get_unscaled()), margin)
-    start = (_CORNER - image.affine[:3, 3]).astype(int) + margin
-    return voxels[tuple(map(slice, start, start + _EXTENT))]
+def _template(name: Map) -> np.ndarray:
+    """Return one of the template's maps on the head's 1 mm grid."""
+    source, margin = template_map(name), 32
+    start = (_CORNER - source.affine[:3, 3]).astype(int) + margin
+    return np.pad(source.data, margin)[tuple(map(slice, start, start + _EXTENT))]
 
 
 def _shrink(volume: np.ndarray, step: int) -> np.ndarray:
@@ -135,7 +128,7 @@ def _ventricle_distance(grey: np.ndarray, white: np.ndarray) -> np.ndarray:
     box = tuple(map(slice, low - _CORNER, high - _CORNER))
     affine = np.eye(4)
     affine[:3, 3] = low
-    fluid = grey[box].astype(np.int16) + white[box] < 100
+    fluid = grey[box] + white[box] < 0.39
     parts, _ = ndimage.label(
         fluid & (_ellipsoids("ventricles", coordinates(fluid.shape, affine)) > 0.5)
     )

@@ -8,11 +8,11 @@ from cingulum.cohorts.synthetic.atlas import Atlas
 from cingulum.cohorts.synthetic.course import State
 from cingulum.cohorts.synthetic.fields import Field
 from cingulum.cohorts.synthetic.sites import Site
-from cingulum.harmonize.tracers import CENTILOID, to_common_scale
+from cingulum.harmonize.tracers import CENTILOID, tracer_map
 
 # Binding in white matter beyond what the tracer's scale accounts for, in cerebellar units.
 _WHITE_BINDING = {"pib": 0.0, "florbetapir": 0.25, "florbetaben": 0.2, "flutemetamol": 0.15}
-_GREY_SHARE = 0.55  # of the cortical signal at PET's resolution; the rest is white matter and fluid
+_GREY_SHARE = 0.42  # of what blurred PET shows in the cortex, the part that carries plaques
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,6 @@ class Head:
         load = atlas.regions["amyloid"] * np.exp(self.anatomy.plaques.on(grey.shape, atlas.affine))
         plaques = float(state.centiloid / CENTILOID["pib"].slope / _GREY_SHARE)
         pib = grey * (1 + plaques * load) + self.anatomy.white_binding * white + 0.2 * fluid
-        gain, offset = to_common_scale(tracer)
+        gain, offset = tracer_map(tracer, onto="pib")
         brain = (pib - offset * (grey + white)) / gain + _WHITE_BINDING[tracer] * white
         return brain + 0.25 * atlas.skull + 0.5 * atlas.scalp

@@ -24,7 +24,7 @@ TABLE_COLUMNS = (
 
 @dataclass(frozen=True)
 class Subject:
-    """`visits` and `truth` have a row for each visit, and `files` is keyed as `visits` names them."""
+    """`visits` and `truth` have a row for each visit. `files` is keyed by the paths in `visits`."""
 
     visits: list[dict[str, Any]] = field(default_factory=list)
     truth: list[dict[str, Any]] = field(default_factory=list)
