@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from cingulum.cli import quality, score
 from cingulum.records.errors import CingulumError
 
 app = typer.Typer(
@@ -13,6 +14,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.add_typer(quality.app, name="qc")
+app.command()(score.score)
 
 
 @app.callback()

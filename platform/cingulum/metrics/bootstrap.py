@@ -35,7 +35,7 @@ class Draws:
         if self.value is None or self.reason:
             return Estimate(self.value, reason=self.reason)
         low, high = np.nanpercentile(self.samples, [2.5, 97.5]).tolist()
-        flat = "the resamples all agree, so the interval understates the uncertainty"
+        flat = "all resamples agree: the interval is too narrow"
         low, high = min(low, self.value), max(high, self.value)
         return Estimate(self.value, low, high, flat if high - low < 1e-12 else "")
 
@@ -43,8 +43,8 @@ class Draws:
 class Bootstrap:
     """Seeded resamples of some subjects. Every measure meets the same ones, so they can be paired.
 
-    `folds` [n] gives each subject's fold, and `keep` [n] limits the resampling to a subgroup. Scores
-    of different folds are not on one scale: a metric is computed in each fold, and averaged.
+    `folds` [n] gives each subject's fold, and `keep` [n] limits the resampling to a subgroup.
+    Scores of different folds are not on one scale: a metric is computed in each, and averaged.
     """
 
     def __init__(self, folds: ArrayLike, keep: ArrayLike | None = None, seed: int = 0) -> None:
@@ -81,7 +81,11 @@ class Bootstrap:
 
 def _counts(people: int, generator: np.random.Generator) -> Array:
     """How often each person is drawn: [people, 1 + SAMPLES]. Column 0 is the data as they are."""
-    counts = np.ones((SAMPLES + 1, people), np.uint8)
-    for sample in counts[1:]:
-        sample[:] = np.bincount(generator.integers(people, size=people), minlength=people)
-    return np.ascontiguousarray(counts.T)
+    counts = np.ones((people, SAMPLES + 1), np.uint8)
+    width = max(1, _BLOCK // people)
+    for start in range(1, SAMPLES + 1, width):
+        block = counts[:, start : start + width]
+        samples = np.arange(block.shape[1])[:, None]
+        drawn = generator.integers(people, size=(len(samples), people)) + samples * people
+        block[:] = np.bincount(drawn.ravel(), minlength=block.size).reshape(-1, people).T
+    return counts

@@ -43,7 +43,7 @@ def c_index(weights: Array, time: Array, event: Array, risk: Array) -> Array:
 def kaplan_meier(
     weights: Array, time: Array, event: Array, at: Array, *, of_censoring: bool = False
 ) -> Array:
-    """The chance of no event (or of no censoring) up to and including each of `at`: [len(at), B]."""
+    """The chance of no event (or no censoring) up to and including each of `at` [T]: [T, B]."""
     times, rank = np.unique(time, return_inverse=True)
     moment = 2 * rank + ~event
     steps = np.unique(moment[event != of_censoring])
