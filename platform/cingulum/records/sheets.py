@@ -53,12 +53,14 @@ def find_header(text: str, expect: Collection[str]) -> Header:
     return best
 
 
-def read_sheet(uri: str, *, expect: Collection[str], ragged: bool = False) -> pd.DataFrame:
+def read_sheet(
+    uri: str, *, expect: Collection[str], others: bool = True, ragged: bool = False
+) -> pd.DataFrame:
     """Read a local or `s3://` table as text, indexed by line number. Empty cells are `pd.NA`.
 
-    Columns that match a name in `expect` get that spelling; the others keep their own. Titles,
-    comments, empty rows, repeated headers and a closing `Total` row are skipped. A row with more
-    cells than the header is refused, or cut short if `ragged`.
+    Columns that match a name in `expect` get that spelling; the `others` keep their own, or are
+    not read. Titles, comments, empty rows, repeated headers and a closing `Total` row are skipped.
+    A row with more cells than the header is refused, or cut short if `ragged`.
     """
     uri = str(uri)
     text = _read_text(uri)
@@ -84,8 +86,10 @@ def read_sheet(uri: str, *, expect: Collection[str], ragged: bool = False) -> pd
             rows[line] = (cells + [""] * width)[:width]
     grid = np.array(list(rows.values()), dtype=object).reshape(len(rows), width)
     index = pd.Index(list(rows), name="line", dtype="int64")
-    columns = [each(pd.Series(cells, index=index), _cell, "string") for cells in grid.T]
-    table = pd.DataFrame(_named(uri, names, columns, expect), index=index)
+    wanted = set(map(plain_name, expect))
+    kept = [n for n, name in enumerate(names) if others or plain_name(name) in wanted]
+    columns = [each(pd.Series(grid[:, n], index=index), _cell, "string") for n in kept]
+    table = pd.DataFrame(_named(uri, [names[n] for n in kept], columns, expect), index=index)
     marks = decimal_marks(cell for column in columns for cell in column.dropna().unique())
     table.attrs = {"source": uri, "decimal_marks": marks}
     return table
