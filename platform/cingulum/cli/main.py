@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from cingulum.cli import quality, score
+from cingulum.cli import audit, cohort, licence, prepare, quality, run, score
 from cingulum.records.errors import CingulumError
 
 app = typer.Typer(
@@ -14,13 +14,15 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.command()(run.demo)
+app.command()(run.check)
+app.command()(run.run)
 app.add_typer(quality.app, name="qc")
 app.command()(score.score)
-
-
-@app.callback()
-def _group() -> None:
-    pass
+app.command()(prepare.prepare)
+app.add_typer(cohort.app, name="cohort")
+app.add_typer(licence.app, name="licence")
+app.add_typer(audit.app, name="audit")
 
 
 def main() -> None:

@@ -8,7 +8,9 @@ _FEWEST_PEOPLE = 10
 _RANGE = (0.1, 20.0)
 
 
-def log_probabilities(logits: np.ndarray, log_prior: np.ndarray, temperature: float) -> np.ndarray:
+def log_probabilities(
+    logits: np.ndarray, log_prior: np.ndarray, temperature: float | np.ndarray
+) -> np.ndarray:
     """Return [people, K] from logits that were trained with all classes equally likely.
 
     The temperature scales the evidence alone. Scaling the prior with it would bring back a shift.

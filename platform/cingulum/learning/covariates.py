@@ -9,7 +9,7 @@ from cingulum.records.errors import InputError
 from cingulum.records.settings import Settings
 
 _DEFAULTS = ("age", "sex")
-_OUTCOMES = ("event", "months_to_event", "censored_by")
+_OUTCOMES = ("event", "months_to_event", "months_to_last_mci", "censored_by")
 _MOST_LEVELS = 50
 
 

@@ -1,14 +1,21 @@
 """Forward and backward passes whose result does not depend on workers or micro-batches."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import closing
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from cingulum.learning.augment import augment
+from cingulum.learning.features import VisitFeatures
 from cingulum.learning.feed import Batch, Feed
-from cingulum.learning.hardware import activation_bytes, uses_bfloat16, views_that_fit
+from cingulum.learning.hardware import (
+    activation_bytes,
+    exact_float32,
+    uses_bfloat16,
+    views_that_fit,
+)
 from cingulum.learning.networks.encoders import Encoders
 from cingulum.learning.objective import Objective
 from cingulum.learning.settings import Augmentation, Execution
@@ -103,6 +110,13 @@ def infer(
         for chunk in _chunks(batch, size):
             gathered[-1][chunk] = _encode(encoders, feed, batch, chunk, bfloat16, {})
     return feed.ranks.sum_(torch.cat(gathered))
+
+
+def exact_features(encoders: Encoders, feed: Feed, views: Views) -> VisitFeatures:
+    """Encode unaugmented scans one at a time in float32, so that nothing else can sway them."""
+    with exact_float32(), closing(feed.stream(inference_plan(views, feed))) as batches:
+        features = infer(encoders.to(feed.ranks.device).eval(), feed, batches, 1)
+    return VisitFeatures.of(features, views)
 
 
 def _encode(

@@ -52,6 +52,7 @@ class Pretraining(Objective):
         self.present = scans_present(visits)
         self.person = pd.factorize(visits["person"], sort=True)[0]
         self.tracer = pd.factorize(visits["tracer"], sort=True)[0]
+        self.cohort = pd.factorize(visits["cohort"])[0]
         self.days = visits["days"].to_numpy(dtype=float)
         training = np.flatnonzero((visits["split"] == "train") & self.present.any(axis=1))
         self.sampler = PersonSampler(visits, training)
@@ -82,7 +83,7 @@ class Pretraining(Objective):
         for rows in self.sampler.draw(generator, self.schedule.batch):
             anchor, *rest = generator.permutation(rows)
             anchors.append(anchor)
-            others += [row for row in rest if abs(self.days[row] - self.days[anchor]) >= 1][:1]
+            others += [row for row in rest if self._follows_up(anchor, row)][:1]
         parts = {Part.ANCHOR: anchors, Part.KEY: anchors}
         if weights.long or weights.long_cross:
             parts[Part.OTHER] = others
@@ -128,10 +129,15 @@ class Pretraining(Objective):
                 if spread < _COLLAPSED:
                     raise TrainingError(
                         f"Pretraining stopped: the {modality.upper()} embeddings have collapsed "
-                        f"(spread {spread:.1e}). The last good checkpoint is kept. Raise the weight "
+                        f"(spread {spread:.1e}). The last good checkpoint is kept. Raise "
                         "`intra`, or lower `long`, `byol` or the learning rate."
                     )
         return measures
+
+    def _follows_up(self, one: int, other: int) -> bool:
+        """Rescans do not, and each cohort counts days from its own first visit."""
+        apart = abs(self.days[one] - self.days[other]) >= 1
+        return apart and self.cohort[one] == self.cohort[other]
 
     def _contrastive(self, z: Tensor, views: Views) -> dict[str, Tensor]:
         """Eq. 1 sets anchors against their own modality's keys, and Eq. 2 against the other's."""

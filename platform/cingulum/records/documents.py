@@ -76,6 +76,11 @@ def parse(model_class: type[Model], data: Any, source: str) -> Model:
         raise InputError(f"{source}: " + "\n  ".join(problems)) from error
 
 
+def respell(model_class: type[BaseModel], data: dict[str, Any], source: str) -> dict[str, Any]:
+    """Spell a part of a document as `model_class` does, so that parts can be merged by key."""
+    return _conform(model_class, data, source, "")
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """Return a sentence that offers the nearest of `known`, or else all of them."""
     known = list(known)

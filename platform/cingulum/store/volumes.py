@@ -33,18 +33,24 @@ def encode_volume(volume: np.ndarray) -> bytes:
     return _HEADER.pack(_MAGIC, shape, zlib.crc32(payload, zlib.crc32(shape))) + payload
 
 
+def is_whole(data: bytes) -> bool:
+    """Say whether stored bytes are of this format, and match their checksum."""
+    if len(data) <= _HEADER.size:
+        return False
+    magic, shape, checksum = _HEADER.unpack_from(data)
+    payload = memoryview(data)[_HEADER.size :]
+    return magic == _MAGIC and zlib.crc32(payload, zlib.crc32(shape)) == checksum
+
+
 def decode_volume(data: bytes, name: str = "A stored volume") -> np.ndarray:
     """Return the float16 volume, or raise `StorageError` naming `name` if it is damaged."""
-    if len(data) > _HEADER.size:
-        magic, shape, checksum = _HEADER.unpack_from(data)
-        payload = memoryview(data)[_HEADER.size :]
-        if magic == _MAGIC and zlib.crc32(payload, zlib.crc32(shape)) == checksum:
-            x, y, z = _SHAPE.unpack(shape)
-            voxels = lz4.block.decompress(
-                payload, uncompressed_size=2 * x * y * z, return_bytearray=True
-            )
-            return np.frombuffer(voxels, dtype="<f2").reshape(x, y, z)
-    raise StorageError(
-        f"{name} is damaged, or was written by a newer Cingulum. "
-        "Delete its folder and run the job again to remake it."
+    if not is_whole(data):
+        raise StorageError(
+            f"{name} is damaged, or was written by a newer Cingulum. "
+            "Delete that file and run the job again to remake it."
+        )
+    x, y, z = _SHAPE.unpack_from(data, len(_MAGIC))
+    voxels = lz4.block.decompress(
+        memoryview(data)[_HEADER.size :], uncompressed_size=2 * x * y * z, return_bytearray=True
     )
+    return np.frombuffer(voxels, dtype="<f2").reshape(x, y, z)

@@ -1,0 +1,80 @@
+"""`cingulum demo`, `check` and `run`."""
+
+import json
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from cingulum.cli.options import JsonOption, WorkspaceOption
+
+JobArgument = Annotated[str, typer.Argument(help="A job file, or a shipped job's name.")]
+Overrides = Annotated[
+    list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Settings to change.")
+]
+
+
+def demo(
+    overrides: Overrides = None, workspace: WorkspaceOption = None, as_json: JsonOption = False
+) -> None:
+    """Run the whole job on a synthetic cohort."""
+    from cingulum.records.shipped import shipped
+
+    run(str(shipped("jobs/demo.yaml")), overrides, workspace, None, as_json)
+
+
+def run(
+    job: JobArgument,
+    overrides: Overrides = None,
+    workspace: WorkspaceOption = None,
+    address: Annotated[str | None, typer.Option(help="A Ray cluster to run on.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run a job, or continue it where it stopped."""
+    from cingulum.workflows.run import run as run_job
+
+    where = [f"resources.address={json.dumps(address)}"] if address else []
+    result = run_job(job, [*(overrides or ()), *where], workspace=workspace)
+    if as_json:
+        print(json.dumps(asdict(result), indent=1))
+        return
+    origin = " of synthetic data" if result.synthetic else ""
+    for task, test_sets in result.metrics.items():
+        for test_set, scores in test_sets.items():
+            name, estimate = next(iter(scores["metrics"].items()))
+            print(
+                f"{task}, {scores['people']} people in {test_set}{origin}: {name} {_text(estimate)}"
+            )
+    for name in ("quality", "encoders", "model", "predictions", "report"):
+        if path := getattr(result, name):
+            print(f"{name.capitalize()}: {path}")
+
+
+def check(
+    job: JobArgument,
+    overrides: Overrides = None,
+    workspace: WorkspaceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Try everything that can fail early: settings, storage, licences, leakage and labels."""
+    from cingulum.workflows.check import check as check_job
+
+    checked = asdict(check_job(job, overrides or (), workspace=workspace))
+    if as_json:
+        print(json.dumps(checked, indent=1))
+        return
+    print(f"The job {checked.pop('job')} passes its checks.")
+    notes = checked.pop("notes")
+    for name, value in checked.items():
+        parts = [f"{n} {kind}" for kind, n in value.items()] if isinstance(value, dict) else value
+        if parts:
+            print(f"{name.capitalize()}: {', '.join(parts)}")
+    print(*notes, sep="\n", end="\n" * bool(notes))
+
+
+def _text(estimate: dict) -> str:
+    if estimate["value"] is None:
+        return f"undefined ({estimate['reason']})"
+    if estimate["low"] is None:
+        return f"{estimate['value']:.3f}"
+    return f"{estimate['value']:.3f} (95% interval {estimate['low']:.3f} to {estimate['high']:.3f})"

@@ -1,0 +1,64 @@
+"""A parallel `map` on Ray Data."""
+
+import logging
+import pickle
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import pyarrow as pa
+import ray
+import ray.data
+from ray import cloudpickle
+
+from cingulum.records.errors import CingulumError
+
+_TASKS_PER_CPU = 12  # enough to even out the load and to move a progress bar
+_MOST_PER_TASK = 16
+
+
+def map_items(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
+    """Yield `function(item)` in order. A `CingulumError` reaches the caller as it was raised."""
+    tasks = _TASKS_PER_CPU * int(ray.cluster_resources().get("CPU", 1))
+    size = min(max(len(items) // tasks, 1), _MOST_PER_TASK)
+    shared = ray.put(function)
+
+    def call(item: bytes) -> bytes:
+        try:
+            return cloudpickle.dumps((ray.get(shared)(pickle.loads(item)), None))
+        except CingulumError as error:
+            return cloudpickle.dumps((None, error))
+
+    pickled = [cloudpickle.dumps(item) for item in items]
+    for outcome in map_bytes(call, [pickled[i : i + size] for i in range(0, len(items), size)]):
+        result, error = pickle.loads(outcome)
+        if error:
+            raise error
+        yield result
+
+
+def map_bytes(
+    function: Callable[[bytes], bytes], blocks: Sequence[Sequence[bytes]], **options: Any
+) -> Iterator[memoryview]:
+    """Stream `function` over blocks of items, a task for each block, and yield results in order."""
+
+    def apply(table: pa.Table) -> pa.Table:
+        return _block([function(item) for item in table["bytes"].to_pylist()])
+
+    _configure()
+    source = ray.data.from_blocks([_block(block) for block in blocks])
+    mapped = source.map_batches(apply, batch_size=None, batch_format="pyarrow", **options)
+    for table in mapped.iter_batches(batch_size=None, batch_format="pyarrow"):
+        for value in table["bytes"]:
+            yield memoryview(value.as_buffer())
+
+
+def _block(values: Sequence[bytes]) -> pa.Table:
+    return pa.table({"bytes": pa.array(values, pa.large_binary())})
+
+
+def _configure() -> None:
+    context = ray.data.DataContext.get_current()
+    context.execution_options.preserve_order = True
+    context.enable_progress_bars = False
+    context.print_on_execution_start = False
+    logging.getLogger("ray.data").setLevel(logging.ERROR)

@@ -1,0 +1,174 @@
+"""All that the workers need to train and test one model, and the results that they will write."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cingulum.harmonize.harmoniser import Harmoniser
+from cingulum.learning.networks.encoders import SCANNER_COLUMNS, Architecture
+from cingulum.records.errors import InputError
+from cingulum.records.keys import content_key
+from cingulum.records.lineage import Lineage
+from cingulum.records.mapper import Mapper
+from cingulum.records.visits import MODALITIES, Modality
+from cingulum.registry.gate import require
+from cingulum.registry.leakage import refuse_duplicates, refuse_leakage
+from cingulum.registry.terms import Terms
+from cingulum.store.results import Result
+from cingulum.workflows.harmonisation import fit_harmoniser
+from cingulum.workflows.job import Job
+from cingulum.workflows.leakage import refuse_seen_scans
+from cingulum.workflows.people import People
+from cingulum.workflows.preprocess import Preprocessed
+from cingulum.workflows.supervision import Supervision, supervise, withhold_labels
+
+_VERSION = 1  # Raise it whenever the same inputs would train another model.
+_VOLUMES = [f"{modality}_volume" for modality in MODALITIES]
+
+
+@dataclass(frozen=True)
+class Scans:
+    """Visits with a usable scan, and each scan's row for the harmoniser."""
+
+    visits: pd.DataFrame
+    rows: dict[Modality, np.ndarray]
+
+    def where(self, chosen: pd.Series) -> "Scans":
+        mask = chosen.to_numpy(dtype=bool)
+        rows = {modality: rows[mask] for modality, rows in self.rows.items()}
+        return Scans(self.visits[mask].reset_index(drop=True), rows)
+
+    @property
+    def key(self) -> str:
+        names = self.visits[["cohort", "visit", "split", *_VOLUMES]].fillna("").to_numpy().tolist()
+        return content_key(names, [rows.tobytes().hex() for rows in self.rows.values()])
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Training sees `development` alone: the training and validation people."""
+
+    job: Job
+    development: Scans
+    testing: Scans
+    harmoniser: Harmoniser
+    architecture: Architecture
+    supervision: Supervision
+    start: Result | None
+    results: dict[str, Result]  # of pretrain, finetune and evaluate, as far as the job has them
+    terms: dict[str, Terms]  # that each of those inherits
+    adapted: frozenset[str]  # test people whose own scans set their scanner's ComBat shift
+    notes: list[str]
+
+    @property
+    def complete(self) -> bool:
+        return all(result.complete for result in self.results.values())
+
+
+def plan_experiment(
+    job: Job, people: People, prepared: Preprocessed, start: Result | None, mapper: Mapper
+) -> Experiment:
+    """Harmonise, name each stage's result, and clear it with the licence and leakage checks."""
+    workspace = prepared.result.workspace
+    refuse_duplicates(prepared.visits)
+    visits = withhold_labels(job, _usable(job, prepared.visits))
+    training = visits[visits["split"] == "train"]
+    supervision = supervise(job, visits)
+    harmonised = fit_harmoniser(
+        workspace,
+        visits,
+        set(training["person"]),
+        people.cohorts,
+        job.harmonise,
+        supervision.predicted,
+        mapper,
+        standard_suvr=_standard_suvr(job),
+    )
+    prepared.show_harmonisation(harmonised.profiles)
+    scans, developed = Scans(visits, harmonised.rows), visits["split"].isin(("train", "validation"))
+    development, testing = scans.where(developed), scans.where(~developed)
+    architecture = _architecture(job, training, start)
+
+    validation = visits[visits["split"] == "validation"]
+    # The harmoniser may stem from an equal fit on another version of the same cohorts.
+    fitted = harmonised.result.lineage().people.get("harmonisation", ())
+    lineage = people.lineage("harmonisation", training[training["person"].isin(fitted)])
+    lineage |= start.lineage() if start else Lineage()
+    inputs = [_VERSION, job.seed, harmonised.result.key, development.key, architecture]
+    inputs += [job.labels, supervision.targets, start and start.key]
+    stages: dict[str, tuple[Result, Lineage]] = {}
+
+    def add(stage: str, uses: Lineage, *settings: object) -> None:
+        nonlocal lineage
+        lineage |= uses
+        inputs.extend(settings)
+        stages[stage] = Result.of(workspace, stage, inputs, lineage.key), lineage
+
+    if job.pretrain.steps:
+        probe = people.lineage(
+            "checkpoint choice", validation if supervision.targets else visits[:0]
+        )
+        add("pretrain", people.lineage("pretraining", training) | probe, job.pretrain)
+    if job.until == "evaluate":
+        uses = people.lineage("fine-tuning", training)
+        uses |= people.lineage("early stopping", validation) | people.lineage(
+            "calibration", validation
+        )
+        add("finetune", uses, job.finetune, supervision.covariates)
+        add("evaluate", people.lineage("scoring", testing.visits), testing.key)
+    refuse_leakage(lineage, testing.visits["person"])
+    if start:
+        refuse_seen_scans(workspace, start.lineage(), testing.visits)
+
+    terms = {
+        name: require(workspace, its, job.use, action="run") for name, (_, its) in stages.items()
+    }
+    for result, its in stages.values():
+        result.begin(its)
+    return Experiment(
+        job,
+        development,
+        testing,
+        harmonised.harmoniser,
+        architecture,
+        supervision,
+        start,
+        {name: result for name, (result, _) in stages.items()},
+        terms,
+        frozenset(harmonised.adapted),
+        [*people.notes, *supervision.notes, *harmonised.notes],
+    )
+
+
+def _usable(job: Job, visits: pd.DataFrame) -> pd.DataFrame:
+    """Keep the scans of the job's modalities that training has, and the visits that have one."""
+    visits = visits.copy()
+    training = visits["split"] == "train"
+    for modality, column in zip(MODALITIES, _VOLUMES, strict=True):
+        if modality not in job.modalities or visits[column][training].isna().all():
+            visits[column] = pd.Series(dtype="string")
+    visits["tracer"] = visits["tracer"].where(visits["pet_volume"].notna())
+    visits = visits[visits[_VOLUMES].notna().any(axis=1)].reset_index(drop=True)
+    if visits["person"][visits["split"] == "train"].nunique() < 2:
+        raise InputError("Fewer than two training people have a usable scan. Add more people.")
+    return visits
+
+
+def _standard_suvr(job: Job) -> bool:
+    settings = job.preprocess
+    changed = settings.reference_mask or settings.partial_volume_fwhm_mm
+    return not changed and settings.reference_region in (None, "whole_cerebellum")
+
+
+def _architecture(job: Job, training: pd.DataFrame, start: Result | None) -> Architecture:
+    scanners = {
+        modality: tuple(sorted(set(training[SCANNER_COLUMNS[modality]][present])))
+        for modality, column in zip(MODALITIES, _VOLUMES, strict=True)
+        if (present := training[column].notna()).any()
+    }
+    modalities = tuple(scanners)
+    if start:  # DSBN's layers are those of the scanners that it began with.
+        scanners = start.summary()["architecture"]["scanners"]
+    known = scanners if job.network.norm == "dsbn" else {}
+    return Architecture(network=job.network, modalities=modalities, scanners=known)

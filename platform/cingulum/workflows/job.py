@@ -1,0 +1,93 @@
+"""A job's settings: those of each part, composed."""
+
+import re
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeInt, model_validator
+
+from cingulum.cohorts.synthetic.settings import SyntheticSettings
+from cingulum.distributed.settings import Resources
+from cingulum.harmonize.settings import HarmoniseSettings
+from cingulum.imaging.settings import PreprocessSettings
+from cingulum.learning.settings import (
+    Execution,
+    FinetuneSettings,
+    NetworkSettings,
+    PretrainSettings,
+)
+from cingulum.learning.tasks import Task
+from cingulum.records.settings import Settings
+from cingulum.records.tracers import Family
+from cingulum.records.visits import MODALITIES, Modality
+from cingulum.registry.settings import CohortChoice, SplitSettings, Use
+from cingulum.workflows.quality_settings import QualitySettings
+
+DEFAULT_TASKS = {"diagnosis": Task(), "conversion": Task(kind="survival")}
+_TASK_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
+_RESERVED = ("cohort", "subject", "person", "visit", "test_set", "flags", "problem")
+
+
+class Job(Settings):
+    name: str = "job"
+    until: Literal["preprocess", "pretrain", "evaluate"] = "evaluate"
+    seed: NonNegativeInt = 0
+
+    cohorts: tuple[CohortChoice, ...] = Field(min_length=1)
+    synthetic: dict[str, SyntheticSettings] = {}  # cohorts to generate, by name  # noqa: RUF012
+    use: Use = Use()
+    split: SplitSettings = SplitSettings()
+    modalities: tuple[Modality, ...] = Field(MODALITIES, min_length=1)
+    tracer_family: Family = "amyloid"
+    preprocess: PreprocessSettings = PreprocessSettings()
+    quality: QualitySettings = QualitySettings()
+    harmonise: HarmoniseSettings = HarmoniseSettings()
+
+    tasks: dict[str, Task] | None = None  # None: those of DEFAULT_TASKS that the cohorts support
+    covariates: tuple[str, ...] | None = None  # None: age and sex, unless a task predicts them
+    labels: float = Field(1, gt=0, le=1)  # share of the training people whose labels are used
+    network: NetworkSettings = NetworkSettings()
+    start_from: str | None = None  # an earlier run's encoders or model, in this workspace
+    pretrain: PretrainSettings = PretrainSettings()
+    finetune: FinetuneSettings = FinetuneSettings()
+
+    resources: Resources = Resources()
+    execution: Execution = Execution()
+
+    @property
+    def most_workers(self) -> int:
+        """DSBN's statistics are those of one device, and a worker needs a person to work on."""
+        stages = [self.pretrain] if self.pretrain.steps else []
+        batches = [stage.batch for stage in (*stages, self.finetune)]
+        return 1 if self.network.norm == "dsbn" else min(batches)
+
+    @model_validator(mode="after")
+    def _names_are_usable(self) -> Self:
+        for name in self.tasks or ():
+            if not _TASK_NAME.fullmatch(name) or name.lower() in _RESERVED:
+                raise ValueError(
+                    f"{name!r} cannot name a task. Use letters, digits, - and _, avoid "
+                    f"{', '.join(_RESERVED)}, and give the table's own name as `column`."
+                )
+        if unused := set(self.synthetic) - {cohort.name for cohort in self.cohorts}:
+            raise ValueError(f"`synthetic` makes {min(unused)}, which `cohorts` does not list.")
+        if all(cohort.role != "train" for cohort in self.cohorts):
+            raise ValueError("Every cohort is external. Name at least one to train on.")
+        return self
+
+    @model_validator(mode="after")
+    def _result_is_independent_of_execution(self) -> Self:
+        workers, execution = self.resources.workers or 1, self.execution
+        if self.network.norm == "dsbn":
+            if self.network.backbone == "swin":
+                raise ValueError("Swin has LayerNorm, and no DSBN. Remove `network.norm`.")
+            if workers > 1 or execution.micro_batch or execution.activation_checkpointing:
+                raise ValueError(
+                    "DSBN takes its statistics from the whole batch in one pass. Use one worker, "
+                    "without `micro_batch` or `activation_checkpointing`, or `network.norm: group`."
+                )
+        if workers > self.most_workers:
+            raise ValueError(
+                f"There are {workers} workers for a batch of {self.most_workers} people. "
+                "Raise `batch`, or lower `resources.workers`."
+            )
+        return self

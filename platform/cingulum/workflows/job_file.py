@@ -1,0 +1,88 @@
+"""Reads a job file with the pieces that it includes, and applies `KEY=VALUE` overrides."""
+
+import os
+import posixpath
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from cingulum.records.documents import did_you_mean, parse, read_document, read_value, respell
+from cingulum.records.errors import InputError
+from cingulum.records.shipped import shipped
+from cingulum.store.sources import absolute, is_remote
+from cingulum.workflows.job import Job
+
+_DEEPEST = 10
+
+
+def load_job(job: str | os.PathLike[str] | Job, overrides: Iterable[str] = ()) -> Job:
+    """Return the settings of a job file, or of a shipped job such as `demo`."""
+    if isinstance(job, Job):
+        source, document = job.name, job.model_dump(mode="json", exclude_unset=True)
+    else:
+        source = _locate(os.fspath(job), os.getcwd(), "jobs")  # noqa: PTH109
+        document = {"name": Path(source).stem} | _with_includes(source, _DEEPEST)
+    for override in overrides:
+        key, equals, value = override.partition("=")
+        if not equals:
+            raise InputError(f"Write {override!r} as KEY=VALUE, as in pretrain.steps=100.")
+        change = read_value(value, override)
+        for name in reversed(key.split(".")):
+            change = {name: change}
+        document = merge(document, respell(Job, change, override))
+    job = parse(Job, document, source)
+    if job.resources.address and job.use.compute == "local":  # Licences must not hear "local".
+        return job.model_copy(update={"use": job.use.model_copy(update={"compute": "cluster"})})
+    return job
+
+
+def merge(base: Mapping[str, Any], change: Mapping[str, Any]) -> dict[str, Any]:
+    """Merge groups of settings key by key. A list, a value or an empty group replaces the old."""
+    merged = dict(base)
+    for key, value in change.items():
+        old = merged.get(key)
+        nested = value and isinstance(value, dict) and isinstance(old, dict)
+        merged[key] = merge(old, value) if nested else value  # type: ignore[arg-type]
+    return merged
+
+
+def _with_includes(uri: str, depth: int) -> dict[str, Any]:
+    if not depth:
+        raise InputError(f"{uri} includes itself. Remove it from `include`.")
+    document, merged = read_document(uri), {}
+    folder = posixpath.dirname(uri)
+    for key in [key for key in document if key.strip().lower() == "include"]:
+        names = document.pop(key) or []
+        for name in names if isinstance(names, list) else [names]:
+            piece = _locate(str(name), folder, "configs", "jobs")
+            merged = merge(merged, _with_includes(piece, depth - 1))
+    merged.pop("name", None)
+    document = respell(Job, document, uri)
+    preprocess = document.get("preprocess")
+    if isinstance(preprocess, dict) and isinstance(mask := preprocess.get("reference_mask"), str):
+        preprocess["reference_mask"] = _beside(folder, mask)
+    return merge(merged, document)
+
+
+def _locate(name: str, folder: str, *shelves: str) -> str:
+    """Find a file beside `folder`, or else one that ships with Cingulum, named without `.yaml`."""
+    uri = _beside(folder, name)
+    if is_remote(name) or Path(uri).is_file():
+        return uri
+    known = {
+        path.relative_to(shipped(shelf)).with_suffix("").as_posix(): str(path)
+        for shelf in shelves
+        for path in sorted(shipped(shelf).rglob("*.yaml"))
+        if path.parent.name not in ("licences", "cohorts")
+    }
+    if found := known.get(name.removeprefix(f"{shelves[0]}/").removesuffix(".yaml")):
+        return found
+    if is_remote(uri):
+        return uri
+    raise InputError(
+        f"There is no file {uri}, and none ships as {name}. {did_you_mean(name, known)}"
+    )
+
+
+def _beside(folder: str, name: str) -> str:
+    return absolute(name if "://" in name or name.startswith("~") else posixpath.join(folder, name))

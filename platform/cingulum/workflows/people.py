@@ -1,0 +1,101 @@
+"""Who a job uses, and for what: cohorts through the licence gate, split by person."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from cingulum.records.errors import InputError
+from cingulum.records.lineage import CohortRef, Lineage, Role
+from cingulum.records.mapper import Mapper
+from cingulum.records.tracers import tracer_family
+from cingulum.registry.gate import admit
+from cingulum.registry.leakage import refuse_leakage
+from cingulum.registry.splits import make_split
+from cingulum.registry.terms import Terms
+from cingulum.store.workspace import Workspace
+from cingulum.workflows.cohorts import add_cohort, list_cohorts
+from cingulum.workflows.job import Job
+from cingulum.workflows.synthesis import synthesise
+
+
+@dataclass(frozen=True)
+class People:
+    """`visits` are the imaged ones. Their `split` is train, validation, test or external."""
+
+    visits: pd.DataFrame
+    cohorts: tuple[CohortRef, ...]
+    terms: Terms
+    counts: dict[str, int]
+    notes: list[str]
+
+    def lineage(self, role: Role, visits: pd.DataFrame) -> Lineage:
+        """Record that the people of `visits` were used in `role`."""
+        names = set(visits["cohort"])
+        return Lineage.of(role, visits["person"], (c for c in self.cohorts if c.name in names))
+
+
+def add_synthetic_cohorts(job: Job, workspace: Workspace, mapper: Mapper) -> Job:
+    """Generate and register the job's own cohorts, and tie the job to those versions."""
+    real = {r.ref.name.lower() for r in list_cohorts(workspace=workspace) if not r.ref.synthetic}
+    cohorts = list(job.cohorts)
+    for at, choice in enumerate(cohorts):
+        if settings := job.synthetic.get(choice.name):
+            if choice.name.lower() in real:
+                raise InputError(f"{choice.name} is a real cohort. Rename the synthetic one.")
+            table = synthesise(workspace, choice.name, settings, mapper)
+            ref = add_cohort(choice.name, table, synthetic=True, workspace=workspace).ref
+            cohorts[at] = choice.model_copy(update={"version": ref.version})
+    return job.model_copy(update={"cohorts": tuple(cohorts)})
+
+
+def gather_people(job: Job, workspace: Workspace, action: str) -> People:
+    """Ask the gate for the job's cohorts, keep the scans that the job uses, and split them."""
+    admission = admit(workspace, job.cohorts, job.use, action=action)
+    every = _joined([cohort.visits for cohort in admission.cohorts])
+    visits, notes = _chosen_scans(every, job)
+    notes += [f"The cohort {name} was left out. {why}" for name, why in admission.left_out.items()]
+    outside = {choice.name.lower() for choice in job.cohorts if choice.role == "external"}
+    external = visits["cohort"].str.lower().isin(outside).to_numpy(dtype=bool)
+    if external.all():
+        raise InputError(
+            f"No training cohort has a scan of {' or '.join(job.modalities)}. {' '.join(notes)} "
+            "Check `modalities` and `tracer_family`."
+        )
+
+    # Splitting on all scans keeps the split the same whichever modalities a job uses.
+    split = make_split(workspace, every[~every["cohort"].str.lower().isin(outside)], job.split)
+    parts = {p: part for part in ("train", "validation", "test") for p in getattr(split, part)}
+    visits["split"] = visits["person"].map(parts).mask(external, "external")
+    cohorts = tuple(cohort.ref for cohort in admission.cohorts)
+    fitted = Lineage.of("fine-tuning", (*split.train, *split.validation), cohorts)
+    refuse_leakage(fitted, visits["person"][external])
+    counts = {
+        "In the cohorts": every["person"].nunique(),
+        "With a scan that the job uses": visits["person"].nunique(),
+    }
+    return People(visits, cohorts, admission.terms, counts, notes)
+
+
+def _joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """Stack cohorts. Columns that differ in letter case alone are one column."""
+    spelling: dict[str, str] = {}
+    tables = [t.rename(columns=lambda c: spelling.setdefault(c.casefold(), c)) for t in tables]
+    joined = pd.concat(tables, ignore_index=True)
+    mixed = joined.columns[joined.dtypes == "object"]  # text in one cohort, numbers in another
+    joined = joined.astype(dict.fromkeys(mixed, "string"))
+    return joined.sort_values(["person", "cohort", "days"], kind="stable", ignore_index=True)
+
+
+def _chosen_scans(visits: pd.DataFrame, job: Job) -> tuple[pd.DataFrame, list[str]]:
+    visits, notes = visits.copy(), []
+    families = {tracer: tracer_family(tracer) for tracer in visits["tracer"].dropna().unique()}
+    other = visits["pet"].notna() & (visits["tracer"].map(families) != job.tracer_family)
+    if other.any() and "pet" in job.modalities:
+        notes.append(f"{other.sum()} PET scans are not used: they are not {job.tracer_family}.")
+    unused = other.fillna(True) | visits["pet"].isna() | ("pet" not in job.modalities)
+    visits.loc[unused, ["pet", "tracer"]] = pd.NA
+    # An MRI with several PETs has a row for each. One without its PET now repeats another.
+    with_pet_first = visits.sort_values("pet", key=pd.isna, kind="stable")
+    repeated = with_pet_first.duplicated(["person", "mri"]).reindex(visits.index) & unused
+    seen = visits[list(job.modalities)].notna().any(axis=1)
+    return visits[seen & ~repeated].reset_index(drop=True), notes

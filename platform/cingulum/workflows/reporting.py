@@ -1,0 +1,102 @@
+"""Writes a run's predictions table and report."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from importlib.metadata import version
+from typing import Any
+
+from cingulum.inference.model import read_description
+from cingulum.records.sheets import sheet_bytes
+from cingulum.report.contents import Evaluation, RunReport, Training
+from cingulum.report.run import render_report
+from cingulum.store.results import Result
+from cingulum.workflows.evaluation import predictions_table, tested_visits
+from cingulum.workflows.experiment import Experiment
+from cingulum.workflows.people import People
+
+TITLES = {"pretrain": "Pretraining", "finetune": "Fine-tuning"}
+_SCORES = {"pretrain": "Linear probe", "finetune": "Validation score"}
+_LIBRARIES = ("cingulum", "torch", "ray", "monai", "numpy", "nibabel", "SimpleITK", "deepbet")
+_SPLITS = {"train": "Training", "validation": "Validation", "test": "Test", "external": "External"}
+
+
+@dataclass(frozen=True)
+class Written:
+    report: str
+    predictions: str | None
+    synthetic: bool
+    metrics: dict[str, dict[str, Any]]  # by task, then by test set
+
+
+def write_report(experiment: Experiment, people: People) -> Written:
+    """Score the test people, and write into the folder of the experiment's last stage."""
+    stage, last = list(experiment.results.items())[-1]
+    terms, notes = experiment.terms[stage], list(experiment.notes)
+    evaluations, predictions = [], None
+    if stage == "evaluate":
+        notes += read_description(experiment.results["finetune"].folder / "model").notes
+        every = [tested.at_index() for tested in tested_visits(experiment)]
+        for tested in every:
+            name, test_set = tested.head.target.name, tested.test_set
+            if len(tested.visits):
+                evaluations.append(Evaluation(name, test_set, tested.scores()))
+            else:
+                notes.append(f"{name} is undefined on {test_set}: no one there has a label for it.")
+        if scored := [tested for tested in every if len(tested.visits)]:
+            last.folder.write("predictions.csv", sheet_bytes(predictions_table(scored)))
+            predictions = last.folder.path("predictions.csv")
+
+    trained = {name: experiment.results[name] for name in TITLES if name in experiment.results}
+    report = RunReport(
+        job=experiment.job.name,
+        synthetic=any(cohort.synthetic for cohort in last.lineage().cohorts),
+        participant_level=terms.share_participant_level,
+        evaluations=evaluations,
+        counts=people.counts | _counts(experiment),
+        notes=[*notes, *terms.manuscript_reviews],
+        training=[_training(result) for result in trained.values()],
+        settings=experiment.job.model_dump(mode="json", exclude={"resources": {"address"}}),
+        versions={name: version(name) for name in _LIBRARIES}
+        | {f"cohort {c.name}": f"{c.version} ({c.licence})" for c in last.lineage().cohorts},
+        compute={TITLES[name]: _compute(result.summary()) for name, result in trained.items()},
+        acknowledgements=terms.acknowledgements,
+    )
+    last.folder.write("report.html", render_report(report).encode())
+    metrics: dict[str, dict[str, Any]] = {}
+    for evaluation in evaluations:
+        metrics.setdefault(evaluation.task, {})[evaluation.test_set] = evaluation.scores.summary()
+    return Written(last.folder.path("report.html"), predictions, report.synthetic, metrics)
+
+
+def _counts(experiment: Experiment) -> dict[str, int]:
+    tables = experiment.development.visits, experiment.testing.visits
+    counts = {"Passed quality control": len({p for table in tables for p in table["person"]})}
+    for split, title in _SPLITS.items():
+        if count := sum(table["person"][table["split"] == split].nunique() for table in tables):
+            counts[title] = count
+    return counts
+
+
+def _training(result: Result) -> Training:
+    summary = result.summary()
+    watched = ("rank/mri", "rank/pet")
+    history = [
+        {
+            "validation" if name == "score" else name.removeprefix("loss/"): value
+            for name, value in record.items()
+            if not name.startswith(("score/", "spread/", "gradient_norm"))
+        }
+        for record in summary["history"]
+    ]
+    present = [name for name in watched if name in history[-1]]
+    stage = result.stage
+    return Training(TITLES[stage], history, summary["best_step"], _SCORES[stage], present)
+
+
+def _compute(summary: dict[str, Any]) -> str:
+    precision = "bfloat16" if summary["bfloat16"] else "float32"
+    hours = summary["seconds"] * summary["workers"] / 3600
+    return (
+        f"{timedelta(seconds=round(summary['seconds']))} on {summary['workers']} × "
+        f"{summary['device']} in {precision} ({hours:.2f} worker hours)"
+    )

@@ -1,0 +1,148 @@
+"""What each training worker does: pretrain, fine-tune, and predict for the test people."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+
+from cingulum.inference.description import Description, Provenance
+from cingulum.inference.fitting import fit_heads, head_outputs, rows_to_fit
+from cingulum.inference.model import Model
+from cingulum.learning.feed import Feed, Fetcher
+from cingulum.learning.finetuning import Finetuning
+from cingulum.learning.hardware import uses_bfloat16
+from cingulum.learning.loop import train
+from cingulum.learning.networks.encoders import Encoders
+from cingulum.learning.networks.fusion import Predictor
+from cingulum.learning.objective import Objective
+from cingulum.learning.passes import exact_features
+from cingulum.learning.pretraining import Pretraining
+from cingulum.learning.ranks import Ranks
+from cingulum.learning.state import State
+from cingulum.learning.views import Views, scans_present
+from cingulum.store.checkpoints import Checkpoints
+from cingulum.store.results import Result
+from cingulum.workflows.encoder_store import load_encoders, save_encoders
+from cingulum.workflows.experiment import Experiment, Scans
+from cingulum.workflows.outputs import write_outputs
+
+
+class Stages:
+    """Runs the stages of an experiment that are not complete, on one rank of a group.
+
+    `observe(stage, state)` is called after every step.
+    """
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        fetch: Fetcher,
+        ranks: Ranks,
+        observe: Callable[[str, State], bool | None] = lambda stage, state: None,
+    ) -> None:
+        self.experiment, self.job = experiment, experiment.job
+        self.fetch, self.ranks, self.observe = fetch, ranks, observe
+
+    def run(self) -> None:
+        steps = {"pretrain": self.pretrain, "finetune": self.finetune, "evaluate": self.evaluate}
+        results = self.experiment.results
+        for stage in self.ranks.agree(lambda: [s for s, r in results.items() if not r.complete]):
+            torch.manual_seed(self.job.seed)  # for the initial weights, which all ranks share
+            steps[stage](results[stage])
+
+    def pretrain(self, result: Result) -> None:
+        experiment = self.experiment
+        encoders = Encoders(experiment.architecture)
+        if experiment.start:
+            load_encoders(experiment.start, encoders)
+        visits, targets = experiment.development.visits, experiment.supervision.targets
+        state = self._train(
+            Pretraining(encoders, visits, targets, self.job.pretrain, self.job.seed), result
+        )
+        self.ranks.agree(
+            lambda: self._finish(result, state, sha256=save_encoders(result, encoders))
+        )
+
+    def finetune(self, result: Result) -> None:
+        experiment, settings = self.experiment, self.job.finetune
+        visits, supervision = experiment.development.visits, experiment.supervision
+        targets, covariates = supervision.targets, supervision.covariates
+        predictor = Predictor(experiment.architecture, targets, covariates, settings.heads_read)
+        if source := experiment.results.get("pretrain", experiment.start):
+            load_encoders(source, predictor.encoders)
+        state = self._train(
+            Finetuning(predictor, visits, covariates, settings, self.job.seed), result
+        )
+
+        rows = np.unique(np.concatenate([rows_to_fit(target, visits) for target in targets]))
+        views = Views.of(rows, scans_present(visits))
+        features = exact_features(predictor.encoders, self.feed(experiment.development), views)
+
+        def write_model() -> None:
+            heads, notes = fit_heads(predictor, covariates, features, visits, settings.calibrate)
+            description = Description(
+                architecture=experiment.architecture,
+                heads_read=settings.heads_read,
+                heads=tuple(heads),
+                covariates=covariates,
+                preprocess=self.job.preprocess,
+                tracer_family=self.job.tracer_family,
+                provenance=self._provenance(result),
+                notes=tuple(notes),
+            )
+            Model(description, predictor, experiment.harmoniser).save(result.folder / "model")
+            self._finish(result, state)
+
+        self.ranks.agree(write_model)
+
+    def evaluate(self, result: Result) -> None:
+        """Predict every visit of the test people, with the model as it was stored."""
+        testing = self.experiment.testing
+        model = Model.load(self.experiment.results["finetune"].folder / "model")
+        predictor, visits = model.predictor.to(self.ranks.device), testing.visits
+        views = Views.of(np.arange(len(visits)), scans_present(visits))
+        features = exact_features(predictor.encoders, self.feed(testing), views)
+        outputs = head_outputs(predictor, model.description.covariates, features, visits)
+        self.ranks.agree(lambda: write_outputs(result, visits, predictor.targets, outputs))
+
+    def feed(self, scans: Scans) -> Feed:
+        harmoniser, voxel_mm = self.experiment.harmoniser, self.job.preprocess.voxel_mm
+        return Feed(scans.visits, harmoniser, scans.rows, voxel_mm, self.fetch, self.ranks)
+
+    def _train(self, objective: Objective, result: Result) -> State:
+        return train(
+            objective,
+            self.feed(self.experiment.development),
+            Checkpoints(result.folder),
+            self.job.execution,
+            lambda state: self.observe(result.stage, state),
+        )
+
+    def _finish(self, result: Result, state: State, **more: Any) -> None:
+        device = self.ranks.device
+        result.finish(
+            {
+                "architecture": self.experiment.architecture.model_dump(mode="json"),
+                "voxel_mm": self.job.preprocess.voxel_mm,
+                "family": self.job.tracer_family,
+                "history": state.history,
+                "best_step": state.best_step,
+                "best_score": state.best_score,
+                "seconds": state.seconds,
+                "workers": self.ranks.world,
+                "device": torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU",
+                "bfloat16": uses_bfloat16(self.job.execution.precision, device),
+                **more,
+            }
+        )
+        Checkpoints(result.folder).discard()
+
+    def _provenance(self, result: Result) -> Provenance:
+        lineage = result.lineage()
+        return Provenance(
+            lineage=lineage.key,
+            cohorts=lineage.cohorts,
+            people={role: len(people) for role, people in lineage.people.items()},
+            terms=self.experiment.terms[result.stage].model_dump(mode="json"),
+        )

@@ -1,0 +1,45 @@
+"""The earlier run that `start_from` names."""
+
+import re
+
+from cingulum.learning.settings import NetworkSettings
+from cingulum.records.errors import InputError, Refusal
+from cingulum.registry.gate import require
+from cingulum.registry.leakage import refuse_leakage
+from cingulum.store.results import Result
+from cingulum.store.workspace import Workspace
+from cingulum.workflows.job import Job
+from cingulum.workflows.people import People
+
+_KEY = re.compile(r"(?<![0-9a-f])[0-9a-f]{20}(?![0-9a-f])")
+
+
+def starting_point(job: Job, workspace: Workspace, people: People, action: str) -> Result | None:
+    """Find the result, and refuse it if its licences, its people or its network rule it out."""
+    if job.start_from is None:
+        return None
+    keys = _KEY.findall(job.start_from)[-1:]
+    named = (Result(workspace, stage, key) for stage in ("pretrain", "finetune") for key in keys)
+    result = next((result for result in named if result.complete), None)
+    if result is None:
+        raise Refusal(
+            f"`start_from` is {job.start_from}, which is no finished result of this workspace, so "
+            "nothing shows whom it was trained on. Give the encoders or model that a run printed."
+        )
+    lineage, summary = result.lineage(), result.summary()
+    require(workspace, lineage, job.use, action=action)
+    visits = people.visits
+    refuse_leakage(lineage, visits["person"][visits["split"].isin(("test", "external"))])
+    theirs = NetworkSettings(**summary["architecture"]["network"]).model_dump()
+    ours = job.network.model_dump()
+    differences = [f"network.{name}: {theirs[name]}" for name in ours if ours[name] != theirs[name]]
+    if summary["voxel_mm"] != job.preprocess.voxel_mm:
+        differences.append(f"preprocess.voxel_mm: {summary['voxel_mm']}")
+    trained = summary["architecture"]["modalities"]
+    if any(visits[m].notna().any() and m not in trained for m in job.modalities):
+        differences.append(f"modalities: [{', '.join(trained)}]")
+    if "pet" in trained and "pet" in job.modalities and summary["family"] != job.tracer_family:
+        differences.append(f"tracer_family: {summary['family']}")
+    if differences:
+        raise InputError(f"To start from {result.key}, set {'; '.join(differences)}.")
+    return result
