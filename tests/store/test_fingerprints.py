@@ -67,7 +67,7 @@ def test_every_file_of_a_folder_counts_and_no_neighbour_does(raw, look):
     source = Source(raw.path("series"))
     raw.write("series/1.dcm", b"one")
     first = look(source)
-    for neighbour in ("series2/1.dcm", "series-b/1.dcm", "series.txt"):
+    for neighbour in ("series2/1.dcm", "series-b/1.dcm", "series.txt", "series/.DS_Store"):
         raw.write(neighbour, b"other")
     assert look(source) == first
     raw.write("series/deep/2.dcm", b"two")

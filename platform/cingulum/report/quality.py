@@ -35,7 +35,9 @@ def quality_page(
     `scans` has a row per distinct scan, and no statistic is given for fewer than `fewest_people`.
     """
     used = scans[scans["used"]]
-    note = "synthetic data" if any(cohort.synthetic for cohort in cohorts) else ""
+    synthetic = [cohort.synthetic for cohort in cohorts]
+    note = "synthetic data" if all(synthetic) else "partly synthetic data" * any(synthetic)
+    sites = [] if profiles is None else sorted(profiles["site"].unique())
     agreements = [a for a in _agreements(used) if a["people"] >= fewest_people]
     return render(
         "quality.html",
@@ -50,7 +52,7 @@ def quality_page(
         suvr_plot=embed(_suvr_plot(agreements, note)) if gallery and agreements else None,
         harmonised=profiles is not None,
         profile_plots=[
-            (str(modality).upper(), embed(_profile_plot(group, str(modality), note)))
+            (str(modality).upper(), embed(_profile_plot(group, str(modality), sites, note)))
             for modality, group in (() if profiles is None else profiles.groupby("modality"))
         ],
     )
@@ -123,9 +125,8 @@ def _suvr_plot(agreements: Sequence[Mapping[str, Any]], note: str) -> Figure:
     return figure
 
 
-def _profile_plot(profiles: pd.DataFrame, modality: str, note: str) -> Figure:
+def _profile_plot(profiles: pd.DataFrame, modality: str, sites: list[str], note: str) -> Figure:
     figure = Figure(figsize=(11, 3.6), layout="constrained")
-    sites = sorted(profiles["site"].unique())
     named = len(sites) <= _MOST_NAMED_SITES
     lines = {}
     for axes, stage in zip(figure.subplots(1, 2, sharey=True), ("before", "after"), strict=True):

@@ -52,7 +52,8 @@ def in_threads(function: Callable[[_Item], _Value], items: Sequence[_Item]) -> l
 def survey(sources: Iterable[Source]) -> dict[Source, list[File]]:
     """Return the files of each source: none if it is missing, and a folder's at any depth.
 
-    A folder is followed to one file past `MAX_FILES`. A failure to look raises `StorageError`.
+    A folder is followed to one file past `MAX_FILES`, without hidden files such as `.DS_Store`.
+    A failure to look raises `StorageError`.
     """
     found: dict[Source, list[File]] = {}
     buckets = defaultdict(list)
@@ -75,7 +76,8 @@ def survey(sources: Iterable[Source]) -> dict[Source, list[File]]:
 
 
 def _gather(source: Source, files_at: Callable[[str], Iterator[File]]) -> list[File]:
-    own = sorted(islice(files_at(source.uri), MAX_FILES + 1))
+    visible = (file for file in files_at(source.uri) if "/." not in file.uri[len(source.uri) :])
+    own = sorted(islice(visible, MAX_FILES + 1))
     return own and [*own, *(file for name in source.companions for file in files_at(name))]
 
 

@@ -1,14 +1,14 @@
 """Counts of the scans that were set aside, by reason, diagnosis, site and cohort."""
 
-import json
 from collections import Counter
 from typing import Any
 
 import pandas as pd
 
-from cingulum.workflows.verdicts import IN_USE, reason
+from cingulum.workflows.verdicts import IN_USE, reasons
 
 FEWEST_PEOPLE = 5  # in a group that is shown where nothing participant-level may be
+BY_A_USER = "Rejected by a user"
 _POOLED = "(small groups together)"
 
 
@@ -23,16 +23,15 @@ def distinct(scans: pd.DataFrame) -> pd.DataFrame:
 def summarise(scans: pd.DataFrame, *, participant_level: bool) -> dict[str, Any]:
     """Count the distinct scans of a scan table. A scan with two problems counts under each."""
     scans = distinct(scans)
-    reasons: Counter[str] = Counter()
+    causes: Counter[str] = Counter()
     for row in scans[~scans["used"]].itertuples():
-        found = {reason(problem) for problem in json.loads(row.problems)}
-        reasons.update(sorted(found) if row.status == "failed" else ["Rejected by a user"])
+        causes.update(sorted(reasons(row.problems)) if row.status == "failed" else [BY_A_USER])
     fewest = 0 if participant_level else FEWEST_PEOPLE
     return {
         **_counts(scans),
         "accepted_by_users": int((scans["status"] == "accepted").sum()),
         "pet_without_its_mri": int((scans["alone"] & scans["used"]).sum()),
-        "by_reason": dict(reasons.most_common()),
+        "by_reason": dict(causes.most_common()),
         "by_modality": _by(scans, "modality", 0),
         "by_diagnosis": _by(scans, "diagnosis", fewest),
         "by_site": _by(scans, "site", fewest),

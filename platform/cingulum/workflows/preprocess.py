@@ -16,7 +16,7 @@ from cingulum.records.visits import MODALITIES
 from cingulum.store.fingerprints import Unusable
 from cingulum.store.results import Result
 from cingulum.store.workspace import Workspace
-from cingulum.workflows.exclusions import excessive_failures, summarise
+from cingulum.workflows.exclusions import BY_A_USER, excessive_failures, summarise
 from cingulum.workflows.quality_page import QualityPage
 from cingulum.workflows.quality_settings import QualitySettings
 from cingulum.workflows.scan_index import COLUMNS, RECORD, update_index
@@ -82,10 +82,10 @@ def preprocess_visits(
     result = Result.of(workspace, "preprocess", _VERSION, lineage, sorted(outcome))
     summary = summarise(scans, participant_level=participant_level)
     excess = excessive_failures(scans, quality.max_failure_share)
-    page = QualityPage(result, lineage, scans, summary, excess, participant_level)
+    page = QualityPage(result, lineage, scans, excess, participant_level)
     page.write()
     if excess:
-        reason, count = next(r for r in summary["by_reason"].items() if "by a user" not in r[0])
+        reason, count = next(r for r in summary["by_reason"].items() if r[0] != BY_A_USER)
         raise InputError(
             f"Quality control set aside {' and '.join(excess)}, more than the "
             f"{100 * quality.max_failure_share:g}% allowed. Commonest reason: {reason} ({count}). "

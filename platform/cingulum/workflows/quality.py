@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from cingulum.records.documents import parse
 from cingulum.records.errors import InputError
+from cingulum.records.progress import say
 from cingulum.registry.cohorts import Cohort
-from cingulum.registry.gate import admit
+from cingulum.registry.gate import Admission, admit
 from cingulum.registry.log import read_state
 from cingulum.registry.settings import CohortChoice, Use
 from cingulum.store.workspace import Workspace
@@ -20,13 +22,16 @@ def list_scans(
     cohort: str,
     *,
     set_aside: bool = False,
-    use: Use | None = None,
+    project: str | None = None,
+    purpose: str = "research",
     workspace: Workspace | str | None = None,
 ) -> pd.DataFrame:
     """Return a cohort's scans as last prepared, worst first, with the verdicts that hold now."""
     workspace = Workspace.open(workspace)
-    [admitted] = _admit(workspace, [cohort], use, "qc list")
-    scans = _latest(workspace, admitted)
+    admission = _admit(workspace, [cohort], project, purpose, "qc list")
+    if not admission.terms.share_participant_level:
+        say(f"This list is participant-level, and the terms of {cohort} do not allow sharing it.")
+    scans = _latest(workspace, admission.cohorts[0])
     if scans.empty:
         raise InputError(f"No scan of {cohort} has been preprocessed. Run a job on it first.")
     rulings = read_rulings(workspace)
@@ -40,7 +45,8 @@ def overrule(
     scans: Sequence[str],
     why: str,
     *,
-    use: Use | None = None,
+    project: str | None = None,
+    purpose: str = "research",
     workspace: Workspace | str | None = None,
 ) -> list[str]:
     """Accept or reject scans from the next run on, all or none of them. Return their ids."""
@@ -53,7 +59,7 @@ def overrule(
         raise InputError("Name each scan by its id, which the QC page and `cingulum qc list` give.")
     names = [versions[-1].ref.name for versions in read_state(workspace).cohorts.values()]
     names = [name for name in names if read_index(workspace, name)["scan"].isin(ids).any()]
-    cohorts = _admit(workspace, names, use, f"qc {decision}") if names else []
+    cohorts = _admit(workspace, names, project, purpose, f"qc {decision}").cohorts if names else []
     rows = [row for c in cohorts for row in _latest(workspace, c).to_dict("records")]
     rows = [row for row in rows if row["scan"] in ids]
     if unknown := sorted(set(ids) - {row["scan"] for row in rows}):
@@ -71,11 +77,14 @@ def overrule(
     return ids
 
 
-def _admit(workspace: Workspace, names: list[str], use: Use | None, action: str) -> list[Cohort]:
+def _admit(
+    workspace: Workspace, names: list[str], project: str | None, purpose: str, action: str
+) -> Admission:
     """Nothing is trained here, so cohorts that are for testing only are welcome."""
     several = len(names) > 1  # of cohorts that share a scan, leave for one is enough
     choices = [CohortChoice(name=name, role="external", optional=several) for name in names]
-    return admit(workspace, choices, use or Use(), action=action).cohorts
+    use = parse(Use, {"project": project, "purpose": purpose}, action)
+    return admit(workspace, choices, use, action=action)
 
 
 def _latest(workspace: Workspace, cohort: Cohort) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from cingulum.records.lineage import Lineage
 from cingulum.records.sheets import sheet_bytes
 from cingulum.store.listing import in_threads
 from cingulum.store.results import Result
-from cingulum.workflows.exclusions import FEWEST_PEOPLE, distinct
+from cingulum.workflows.exclusions import FEWEST_PEOPLE, distinct, summarise
 from cingulum.workflows.scan_index import readable
 
 _VERSION = 1
@@ -28,7 +28,6 @@ class QualityPage:
     result: Result
     lineage: Lineage
     scans: pd.DataFrame
-    summary: dict[str, Any]
     excess: list[str]  # why the job stopped, if it did
     participant_level: bool
 
@@ -77,7 +76,7 @@ class QualityPage:
             profiles = profiles[places.isin(people.index[people >= FEWEST_PEOPLE])]
         return quality_page(
             cohorts=self.lineage.cohorts,
-            summary=self.summary,
+            summary=summarise(self.scans, participant_level=personal),
             excess=self.excess,
             scans=scans.assign(measures=scans["measures"].map(json.loads)),
             meanings=MEASURES,
@@ -88,8 +87,8 @@ class QualityPage:
         )
 
     def _gallery(self, scans: pd.DataFrame) -> list[dict[str, Any]]:
-        """Return the worst scans, with their pictures."""
-        rank = scans.groupby(["used", "modality"]).cumcount()
+        """Return the worst scans with their pictures. Those without one crowd out none."""
+        rank = scans.groupby(["used", "modality", scans["picture"] != ""]).cumcount()
         worst = scans[rank < scans["used"].map({True: _MOST_IN_USE, False: _MOST_SET_ASIDE})]
         read = self.result.workspace.read
         pictures = in_threads(lambda name: read(name) if name else None, list(worst["picture"]))

@@ -16,6 +16,7 @@ from cingulum.store.workspace import Workspace
 from cingulum.workflows.verdicts import IN_USE
 
 _VERSION = 1
+WORST = 1e9  # the badness of a scan that could not be measured
 
 # What a worker finds out about a scan.
 RECORD = {
@@ -23,7 +24,7 @@ RECORD = {
     "picture": "",  # its name in the workspace
     "problems": "[]",  # JSON
     "measures": "{}",  # JSON
-    "badness": 0.0,
+    "badness": WORST,
 }
 COLUMNS = (
     *("cohort", "person", "subject", "visit", "modality", "source"),

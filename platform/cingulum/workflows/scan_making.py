@@ -24,7 +24,7 @@ from cingulum.store.fingerprints import snapshot
 from cingulum.store.listing import in_threads
 from cingulum.store.volumes import encode_volume
 from cingulum.store.workspace import Workspace
-from cingulum.workflows.scan_index import RECORD, read_index
+from cingulum.workflows.scan_index import RECORD, WORST, read_index
 from cingulum.workflows.scan_plan import Scan
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def stored_records(
     """Return, by name, the records of those scans whose files are all in the workspace."""
     present = {f"volumes/{name}" for name in workspace.files("volumes")}
     names = {scan.name for scan in scans if scan.name + _RECORD in present}
-    records = {}
+    records: dict[str, Record] = {}
     for cohort in cohorts:
         index = read_index(workspace, cohort)
         index = index[index["name"].isin(names)]
@@ -155,7 +155,7 @@ def _store(workspace: Workspace, scan: Scan, made: "PreparedScan", copies: Itera
     record |= {
         "problems": json.dumps(problems or ([] if record["digest"] else ["No volume was made"])),
         "measures": json.dumps(measures),
-        "badness": float(np.nan_to_num(badness(made.measures), nan=np.inf).clip(-1e9, 1e9)),
+        "badness": float(np.nan_to_num(badness(made.measures), nan=np.inf).clip(-WORST, WORST)),
     }
     workspace.write_json(scan.name + _RECORD, record)
     return record

@@ -45,22 +45,27 @@ def reason(problem: str) -> str:
     return re.sub(r"\b\d[\d.,]*\b", "N", opening).strip()
 
 
+def reasons(problems: str) -> set[str]:
+    """Return the kinds in a JSON list of problems."""
+    return {reason(problem) for problem in json.loads(problems)}
+
+
 def judge(scan: Mapping[str, Any], rulings: Mapping[str, Sequence[Ruling]]) -> Verdict:
     """Decide on a row of the scan table.
 
     A rejection holds for as long as the image is the same. An acceptance covers what the person
     saw: it lapses with another sidecar, mask or MRI, or when a new kind of problem turns up.
     """
-    reasons = {reason(problem) for problem in json.loads(scan["problems"])}
-    automatic: Status = "failed" if reasons else "passed"
+    found = reasons(scan["problems"])
+    automatic: Status = "failed" if found else "passed"
     latest = rulings.get(scan["scan"])
     if not latest:
         return Verdict(automatic)
     told = f"by {latest[0].who} on {latest[0].when[:10]}: {latest[0].why}"
     if latest[0].decision == "reject":
         return Verdict("rejected", f"Rejected {told}")
-    seen = any(r.inputs == scan["inputs"] and reasons <= set(json.loads(r.reasons)) for r in latest)
-    if not reasons or (seen and scan["digest"]):
+    seen = any(r.inputs == scan["inputs"] and found <= set(json.loads(r.reasons)) for r in latest)
+    if not found or (seen and scan["digest"]):
         return Verdict("accepted", f"Accepted {told}")
     return Verdict(automatic, f"Its inputs or problems have changed since it was accepted {told}")
 
@@ -94,9 +99,14 @@ def record_rulings(
     when = datetime.now(UTC).isoformat(timespec="seconds")
     rows = {
         Ruling(
-            *(scan["person"], scan["scan"], scan["inputs"]),
-            json.dumps(sorted({reason(problem) for problem in json.loads(scan["problems"])})),
-            *(decision, current_user(), why, when),
+            person=scan["person"],
+            scan=scan["scan"],
+            inputs=scan["inputs"],
+            reasons=json.dumps(sorted(reasons(scan["problems"]))),
+            decision=decision,
+            who=current_user(),
+            why=why,
+            when=when,
         )
         for scan in scans
     }
