@@ -1,14 +1,16 @@
 """DICOM to NIfTI, through dcm2niix."""
 
 import re
+import signal
 import subprocess
 from pathlib import Path
 
 import dcm2niix
 
-from cingulum.records.errors import InputError
+from cingulum.records.errors import InputError, StorageError
 
 _TIMEOUT_SECONDS = 600
+_CANNOT_WRITE = re.compile(r"(unable|failed) to write|write permission|disk space", re.IGNORECASE)
 _GAPS = re.compile(r"interslice distance varies|missing images", re.IGNORECASE)
 
 
@@ -22,9 +24,14 @@ def convert_dicom(source: Path, folder: Path) -> Path:
             command, capture_output=True, text=True, errors="replace", timeout=_TIMEOUT_SECONDS
         )
     except subprocess.TimeoutExpired as error:
-        raise InputError("The DICOM folder is too large. Give the folder of one series.") from error
+        raise StorageError(
+            f"Converting {source} took over {_TIMEOUT_SECONDS} s. Give the folder of one series."
+        ) from error
+    said = done.stdout + done.stderr
+    if done.returncode == -signal.SIGKILL or _CANNOT_WRITE.search(said):
+        raise StorageError(f"Converting {source} was stopped. Check free memory and disk space.")
     images = sorted(folder.glob("*.nii"))
-    if _GAPS.search(done.stdout + done.stderr):
+    if _GAPS.search(said):
         raise InputError("The DICOM series has missing or unevenly spaced slices. Copy it again.")
     if not images:
         raise InputError(

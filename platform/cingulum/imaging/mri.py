@@ -41,14 +41,15 @@ def prepare_mri(
     inside, raw = mask.cropped(box), head.cropped(box)
     brain = _corrected(raw, inside.data)
     # Zeros around a whole head are padding, and may hide that it was cut.
-    view = head if is_stripped(head) else head.cropped(head.box())
+    stripped = is_stripped(head)
+    view = head if stripped else head.cropped(head.box())
     brain_ml = np.count_nonzero(inside.data) * inside.voxel_ml
     from_template = np.eye(4) if registered else register_t1(brain, view, brain_ml)
     to_template = np.linalg.inv(from_template)
     volume = _z_scores(brain.moved(to_template), inside.moved(to_template), settings.voxel_mm)
-    measures = {"brain_ml": brain_ml} | measure_t1(
-        *(image.moved(to_template) for image in (brain, raw, inside, view)), from_template
-    )
+    measures = measure_t1(brain, raw, inside, view, from_template)
+    if stripped and not mask_uri:
+        del measures["mask_misfit"]  # the outline is the image's own
     prepared = PreparedScan(
         volume=volume,
         measures=measures,
@@ -78,7 +79,7 @@ def _own_mask(uri: str, head: Volume, settings: PreprocessSettings) -> np.ndarra
 def _corrected(raw: Volume, mask: np.ndarray) -> Volume:
     """The brain alone, free of bias and of the scanner's units."""
     values = raw.data[mask]
-    if not np.ptp(values) > 0:
+    if values.max() <= max(np.quantile(values, 0.005), 0):
         raise InputError("The image is empty inside the brain mask. Check the scan and its mask.")
     if np.mean(values < 0) > 0.05:
         # Z-scored or offset already: a bias is no longer a factor, and N4 has no meaning.
@@ -86,8 +87,6 @@ def _corrected(raw: Volume, mask: np.ndarray) -> Volume:
     else:
         data = raw.data.clip(0) * mask
         data = data / bias_field(raw.holding(data / data.max()), mask)
-    if not data.any():
-        raise InputError("The image is empty inside the brain mask. Check the scan and its mask.")
     return raw.holding((data / data[mask].mean(dtype=float)).astype(np.float32))
 
 

@@ -75,7 +75,7 @@ def prepare_pet(
     inside = template_mask(settings.voxel_mm)
     volume = np.zeros(shape, np.float32)
     volume[inside] = frames.sample(Volume(inside, affine).points(), settings.voxel_mm) / uptake
-    measures |= measure_pet(mean.moved(to_template)) | {
+    measures |= measure_pet(mean, from_template) | {
         "cortical_suvr": _mean_of_seen(frames.sample(region("cortex").points())) / uptake,
         "peak_suvr": float(abs(volume).max()),
         "reference_uptake": uptake,

@@ -4,7 +4,7 @@ Only masked voxels are drawn, and no slice is a midline profile, so no face can 
 """
 
 import io
-from functools import cache, lru_cache
+from functools import cache
 
 import numpy as np
 from PIL import Image
@@ -41,7 +41,15 @@ def draw(
     return file.getvalue()
 
 
-@lru_cache(maxsize=8)
+def contact_sheet(pictures: list[bytes]) -> bytes:
+    """Stack pictures into one PNG, at twice their size."""
+    sheet = Image.fromarray(np.concatenate([Image.open(io.BytesIO(data)) for data in pictures]))
+    file = io.BytesIO()
+    sheet.resize((2 * sheet.width, 2 * sheet.height)).save(file, "PNG")
+    return file.getvalue()
+
+
+@cache
 def _pixels(axial_z: int) -> np.ndarray:
     """Where each pixel of the three panels lies, [3, rows, columns]."""
     x = np.arange(-80, 80, _PIXEL_MM)

@@ -18,6 +18,9 @@ MEASURES = {
     "template_fit": "Correlation with the template, or for PET with its tissue maps; 1 is best",
     "brain_ml": "Volume of the brain mask in the scanner, in millilitres",
     "mask_overlap": "Dice overlap of the brain mask with the template's; 1 is best",
+    "mask_misfit": "How much darker the mask's outline gets if shifted 8 mm; below 0 if it fits",
+    "edge_mm": "Blur of the strongest edges, in millimetres; about 3 in a T1 and 6 in a PET",
+    "scalp_brightness": "The brightest tenth of a PET's scalp, over the brain's median",
     "coverage": "Share of the template's brain that lies in the field of view",
     "stretch": "Largest scale of the affine over its smallest; 1 keeps the head's proportions",
     "tissue_contrast": "White minus grey matter, over their mean; positive in a T1",
@@ -28,7 +31,7 @@ MEASURES = {
     "frames": "Number of frames averaged",
     "motion_mm": "Largest head movement between frames, in millimetres, before correction",
     "through_mri": "1 if the PET reached the template through its MRI, 0 if on its own",
-    "disagreement_mm": "Distance between the PET's fit to its MRI and its fit to the template",
+    "disagreement_mm": "Distance between the registration and a second one made another way",
 }
 
 
@@ -50,7 +53,10 @@ _LIMITS: dict[Modality, tuple[_Limit, ...]] = {
     "mri": (
         _Limit("coverage", 1, 0.97, _TRUNCATED),
         _Limit("tissue_contrast", 0.2, 0.0, "The scan is not T1-weighted"),
+        _Limit("edge_mm", 3.2, 5.2, "The scan is too blurred for a T1, and may be a PET"),
         _Limit("template_fit", 0.8, 0.4, _MISREGISTERED),
+        _Limit("disagreement_mm", 2, 8, "The scan is misregistered, or its brain mask is wrong"),
+        _Limit("mask_misfit", -0.18, 0.04, "The brain mask does not fit this scan"),
         _Limit("mask_overlap", 0.95, 0.85, "The brain mask has the wrong shape"),
         _Limit("stretch", 1.1, 1.45, "The head is distorted or cut"),
         _Limit("brain_ml", 1450, 750, "The brain mask is too small"),
@@ -68,6 +74,9 @@ _LIMITS: dict[Modality, tuple[_Limit, ...]] = {
         _Limit("peak_suvr", 3, 50, "The uptake is implausible"),
     ),
 }
+# Either alone occurs in PET: on the sharpest scanners, or with a tracer that the scalp takes up.
+_ANATOMICAL = "The scan looks like an MRI or CT, not a PET"
+_NOT_PET = (_Limit("edge_mm", 6.5, 5, _ANATOMICAL), _Limit("scalp_brightness", 0, 0.5, _ANATOMICAL))
 _DICOM_MODALITIES = {"mri": ("MR", "MRI"), "pet": ("PT", "PET")}
 
 
@@ -76,7 +85,7 @@ def judge(modality: Modality, measures: dict[str, float]) -> list[str]:
     return [
         f"{limit.reason}: {limit.measure} is {measures[limit.measure]:.4g}, "
         f"{'above' if limit.limit > limit.typical else 'below'} {limit.limit:g}."
-        for limit in _LIMITS[modality]
+        for limit in _limits(modality, measures)
         if not limit.excess(measures) <= 1
     ]
 
@@ -85,8 +94,14 @@ def badness(measures: dict[str, float]) -> float:
     """How near a scan is to its nearest limit: above 1 fails, and unmeasured is infinite."""
     if not measures:
         return math.inf
-    limits = _LIMITS["pet" if "cortical_suvr" in measures else "mri"]
+    limits = _limits("pet" if "cortical_suvr" in measures else "mri", measures)
     return max(limit.excess(measures) for limit in limits)
+
+
+def _limits(modality: Modality, measures: dict[str, float]) -> tuple[_Limit, ...]:
+    if modality == "mri":
+        return _LIMITS["mri"]
+    return (min(_NOT_PET, key=lambda limit: limit.excess(measures)), *_LIMITS["pet"])
 
 
 def refuse_blank(image: "Volume") -> None:

@@ -1,5 +1,6 @@
 """Reading NIfTI, MGZ, Analyze and DICOM into RAS-ordered volumes, without guessing."""
 
+import errno
 import json
 import math
 import re
@@ -20,7 +21,7 @@ from nibabel.spatialimages import HeaderDataError
 from cingulum.imaging.dicom import convert_dicom
 from cingulum.imaging.orientation import stated_affine
 from cingulum.imaging.volume import Volume
-from cingulum.records.errors import InputError
+from cingulum.records.errors import InputError, StorageError
 from cingulum.store.sources import local_copy
 
 _MAX_VOXELS = 200_000_000
@@ -85,12 +86,15 @@ def open_scan(uri: str, assume_axes: str | None = None) -> Iterator[Scan]:
         try:
             path = stack.enter_context(local_copy(uri, companions(uri)))
             path.stat()
+        except PermissionError as error:
+            raise StorageError(f"Cannot access {uri}. Check its permissions.") from error
         except (FileNotFoundError, NotADirectoryError) as error:
             raise InputError("The file does not exist. Check its path.") from error
         if path.is_dir() or not _SUFFIX.search(path.name):
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="cingulum-"))
             path = convert_dicom(path, Path(folder))
         with _reading():
+            path.open("rb").close()  # nibabel would report a lack of permission as damage
             image = nib.load(path, mmap=False)
             _check_layout(image)
             _check_checksums(image)
@@ -112,9 +116,15 @@ def read_mask(uri: str, assume_axes: str | None = None) -> Volume:
 def _reading() -> Iterator[None]:
     try:
         yield
+    except FileNotFoundError as error:
+        raise InputError("The file is unreadable: its .img or .hdr half is missing.") from error
     except _DAMAGE as error:
-        cause = " ".join(str(error).split())
-        raise InputError(f"The file is unreadable ({cause}). Copy or export it again.") from error
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise StorageError(f"Cannot read a scan: {error}. Check the storage.") from error
+        raise InputError(
+            "The file is unreadable: it is damaged, cut short or not what its name says. "
+            "Copy or export it again."
+        ) from error
 
 
 def _check_layout(image: Any) -> None:

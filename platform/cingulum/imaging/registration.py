@@ -32,6 +32,17 @@ def register_t1(brain: Volume, view: Volume, brain_ml: float) -> np.ndarray:
     return matrix
 
 
+def refit_interior(head: Volume, matrix: np.ndarray) -> np.ndarray:
+    """Move a T1's fit rigidly to suit the inside of the brain alone, whatever the mask's outline.
+
+    It stays near `matrix` only if that, and the mask that led to it, were right.
+    """
+    for sigma in (4.0, 2.0):
+        image = head.blurred(sigma, 2 * min(sigma, 2))
+        matrix, _ = align(image, image, _interior_target(sigma), matrix, rigid=True)
+    return matrix
+
+
 def register_pet_alone(pet: Volume) -> np.ndarray:
     """Fit the template's tissue maps, in whatever mixture suits the tracer, with 12 parameters."""
     matrix = _place_pet(pet, 0.92 * np.eye(3))
@@ -79,6 +90,13 @@ def _t1_target(sigma: float) -> Target:
 
 
 @cache
+def _interior_target(sigma: float) -> Target:
+    whole = _t1_target(sigma)
+    deep = smooth_map("mask", 4).sample(whole.points) > 0.8
+    return Target(whole.points[:, deep], whole.patterns[:, deep])
+
+
+@cache
 def _pet_target(sigma: float) -> Target:
     points = points_around_brain(_LEVELS[sigma], 4)
     blur = math.hypot(sigma, _PET_SIGMA_MM)
@@ -91,7 +109,7 @@ def _place_pet(pet: Volume, linear: np.ndarray) -> np.ndarray:
     image = pet.blurred(4, 4)
     # The brain is at the top of what is bright, however much neck and chest follow.
     level = np.quantile(image.data[image.data >= image.data.mean()], 0.9)
-    bright = image.holding(image.data >= min(0.5 * level, level)).points()
+    bright = image.holding(image.data >= level - abs(level) / 2).points()
     head = bright[:, bright[2] >= np.quantile(bright[2], 0.995) - _BRAIN_HEIGHT_MM]
     # Keep the size and shape, and drop the turn that the head had in another scanner.
     _, sizes, axes = np.linalg.svd(linear)

@@ -12,7 +12,7 @@ from cingulum.records.errors import InputError
 
 # At 192³ the masks are as good as at deepbet's own 256³, in less than half the time.
 _NETWORK_SHAPE = (192, 192, 192)
-_LARGEST_STRIPPED_ML = 2600
+_LARGEST_STRIPPED_ML = 2400
 
 
 def is_stripped(head: Volume) -> bool:

@@ -10,7 +10,7 @@ import nibabel as nib
 import numpy as np
 from isal import igzip
 
-from cingulum.imaging.regions import REGIONS
+from cingulum.imaging.regions import REGIONS, Tissue
 from cingulum.imaging.volume import Volume, transform
 from cingulum.records.errors import InputError
 
@@ -76,7 +76,8 @@ def region(name: str) -> Volume:
     tissue = grey.data + white.data > 0.5
     x, y, z = grey.holding(tissue).points()
     inside = np.zeros_like(tissue)
-    inside[tissue] = REGIONS[name](abs(x), y, z, grey.data[tissue])
+    near_grey, interior = smooth_map("gm", 3).data[tissue], smooth_map("mask", 4).data[tissue]
+    inside[tissue] = REGIONS[name](Tissue(abs(x), y, z, near_grey, interior))
     return grey.holding(_frozen(inside))
 
 
