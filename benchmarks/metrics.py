@@ -47,7 +47,7 @@ def cases() -> Iterator[Case]:
         for name in draws
     )
     note = (
-        f"synthetic data; {len(estimates)} metrics of ours, {draws.shape[1]} of them in a loop over "
+        f"synthetic data; {len(estimates)} metrics of ours, {draws.shape[1]} in a loop over "
         f"scikit-learn and scikit-survival; interval ends differ by at most {gap:.3f}"
     )
     yield Case("all intervals, 2,000 subjects", ours, peer, peer / ours, 10, "CPU seconds", note)

@@ -32,6 +32,11 @@ def test_no_value_is_made_up(call):
         call()
 
 
+def test_logits_are_not_taken_for_probabilities():
+    with pytest.raises(ValueError, match="softmax"):
+        point.auc([0, 1], [[9.0, 5.0], [0.0, 1.0]])
+
+
 @given(st.integers(0, 10_000))
 def test_the_threshold_gives_the_best_balanced_accuracy(seed):
     rng = np.random.default_rng(seed)

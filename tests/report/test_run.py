@@ -126,6 +126,14 @@ def test_a_restricted_page_leaves_out_a_tiny_site():
     assert "lonely" not in restricted and "north" in restricted and "2 by site" in restricted
 
 
+def test_sites_do_not_give_a_tiny_cohort_away():
+    table, mean = regressed(90)
+    table["cohort"] = ["tiny"] + ["large"] * 89
+    scored = [Evaluation("age", "test", score_regression(table, mean))]
+    assert "north" in render_report(RunReport("job", True, True, scored))
+    assert "north" not in render_report(RunReport("job", True, False, scored))
+
+
 @given(st.lists(st.integers(1, 30), min_size=2, max_size=6))
 def test_a_hidden_group_cannot_be_had_by_subtraction(sizes):
     groups = [Subgroup("site", str(k), size, size // 3, {}) for k, size in enumerate(sizes)]

@@ -37,8 +37,9 @@ def test_row_order_changes_nothing():
 
 def test_cohorts_do_not_share_a_site_of_the_same_name():
     table, mean = regressed(20)
-    scores = score_regression(table.assign(site="1", cohort=["a", "b"] * 10), mean)
-    assert [group.name for group in scores.subgroups if group.by == "site"] == ["a: 1", "b: 1"]
+    scores = score_regression(table.assign(site=list("1122") * 5, cohort=["a", "b"] * 10), mean)
+    sites = [(group.by, group.people) for group in scores.subgroups if group.name == "1"]
+    assert sites == [("site in a", 5), ("site in b", 5)]
 
 
 def test_each_fold_guesses_its_own_training_mean():

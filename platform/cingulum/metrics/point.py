@@ -17,6 +17,8 @@ def auc(truth: ArrayLike, scores: ArrayLike) -> float:
     scores = np.asarray(scores, float)
     if scores.ndim == 1:
         return Measure(classification.auc, _classes(truth, 2) == 1, scores).value()
+    if (np.abs(scores.sum(axis=1) - 1) > 0.02).any():
+        raise ValueError("Scores [n, K] must be probabilities: apply a softmax to logits first.")
     if scores.shape[1] == 2:
         return auc(truth, scores[:, 1])
     return Measure(classification.macro_auc, _classes(truth, scores.shape[1]), scores).value()

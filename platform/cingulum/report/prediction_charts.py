@@ -65,7 +65,7 @@ def _roc_points(label: Array, score: Array, participant_level: bool) -> tuple[Ar
         for place in np.flatnonzero(np.diff(ranked)) + 1:
             if min(place - passed, len(score) - place) >= MIN_PEOPLE:
                 cuts.append(ranked[place])
-                passed = place
+                passed = int(place)
         if not cuts:
             return None
         score = np.digitize(score, cuts)

@@ -54,6 +54,8 @@ def _section(evaluation: Evaluation, participant_level: bool) -> _Section:
     for by, members in groupby(scores.subgroups, lambda group: group.by):
         groups = list(members)
         shown = groups if participant_level else disclosure.shareable(groups)
+        if "cohort" in hidden and by.startswith("site"):
+            shown = []  # they would add up to a cohort that is left out
         subgroups += shown
         if len(shown) < len(groups):
             hidden[by] = len(groups) - len(shown)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from cingulum.metrics.weights import Array
@@ -105,7 +106,7 @@ def class_columns(labels: Sequence[str], scores: dict[str, Array]) -> dict[str, 
     columns = {plain_name(name).removeprefix("score").strip("_"): name for name in scores}
     if len(labels) < 2 or sorted(columns) != sorted(map(plain_name, labels)):
         return {}
-    if not (abs(sum(scores.values()) - 1) < 0.02).all():
+    if not np.allclose(sum(scores.values()), 1, atol=0.02):
         return {}
     return {label: columns[plain_name(label)] for label in labels}
 

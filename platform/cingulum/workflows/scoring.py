@@ -129,7 +129,7 @@ def _score(
     for by, groups in _groupings(table).items():
         for name, rows in groups.groupby(groups, observed=True).indices.items():
             rarest = np.unique(outcome[rows], return_counts=True)[1].min()
-            metrics = Bootstrap(folds, keep=groups == name).estimates(main)
+            metrics = Bootstrap(folds, keep=groups.isin([name])).estimates(main)
             subgroups.append(Subgroup(by, name, len(rows), int(rarest), metrics))
     return Scores(
         Bootstrap(folds).estimates(measures), counts, subgroups, notes, predictions, folds
@@ -144,7 +144,9 @@ def _groupings(table: pd.DataFrame) -> dict[str, pd.Series]:
         if by in table
     }
     if {"cohort", "site"} <= groups.keys() and groups["cohort"].nunique() > 1:
-        groups["site"] = groups["cohort"] + ": " + groups["site"]  # cohorts reuse site numbers
+        cohorts, sites = groups.pop("cohort"), groups.pop("site")  # cohorts reuse site numbers
+        within = {f"site in {name}": sites.where(cohorts == name) for name in sorted(set(cohorts))}
+        groups = {"cohort": cohorts} | within | groups
     if "age" in table:
         ages = pd.cut(table["age"].astype(float), _AGE_EDGES, right=False, labels=_AGE_GROUPS)
         groups["age"] = ages.cat.add_categories("not given").fillna("not given")
