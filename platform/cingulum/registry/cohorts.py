@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from cingulum.records.errors import StorageError
 from cingulum.records.keys import content_key
 from cingulum.records.lineage import CohortRef
+from cingulum.records.visits import MODALITIES
 from cingulum.store.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -61,7 +62,20 @@ def load_cohort(workspace: Workspace, ref: CohortRef, withdrawn: Collection[str]
 
 
 def without_withdrawn(visits: "pd.DataFrame", withdrawn: Collection[str]) -> "pd.DataFrame":
-    if not withdrawn:
-        return visits
-    gone = [person for person in visits["person"].unique() if content_key(person) in withdrawn]
+    """Drop the people who withdrew, also where their scan files appear under another id."""
+    gone: set[str] = set()
+    for column in ("person", *MODALITIES) if withdrawn else ():
+        found = [
+            name for name in visits[column].dropna().unique() if content_key(name) in withdrawn
+        ]
+        gone.update(visits.loc[visits[column].isin(found), "person"])
     return visits[~visits["person"].isin(gone)].reset_index(drop=True)
+
+
+def scan_files(visits: "pd.DataFrame") -> set[str]:
+    return {path for modality in MODALITIES for path in visits[modality].dropna()}
+
+
+def with_scan_files(visits: "pd.DataFrame", files: Collection[str]) -> "pd.DataFrame":
+    """Return the rows that name one of `files` as their MRI or PET."""
+    return visits[visits[list(MODALITIES)].isin(files).any(axis=1)]

@@ -35,20 +35,36 @@ def refuse_leakage(lineage: Lineage, test_people: Iterable[str]) -> None:
 
 
 def refuse_duplicates(visits: "pd.DataFrame") -> None:
-    """Raise `Refusal` if two people in a preprocessed table have the same image."""
+    """Raise `Refusal` if two people have the same file or, once preprocessed, the same voxels."""
     twins = []
-    for modality in MODALITIES:
-        digest = f"{modality}_digest"
-        scans = visits.dropna(subset=digest).drop_duplicates([digest, "person"])
-        for _, same in scans[scans.duplicated(digest, keep=False)].groupby(digest):
+    for column in scan_columns(visits):
+        scans = visits.dropna(subset=column).drop_duplicates([column, "person"])
+        for _, same in scans[scans.duplicated(column, keep=False)].groupby(column):
             owners = (f"{row.subject} of {row.cohort}" for row in same.itertuples())
-            twins.append(f"{modality.upper()} of {' = '.join(owners)}")
+            twins.append(f"{column[:3].upper()} of {' = '.join(owners)}")
+    twins = list(dict.fromkeys(twins))
     if twins:
         raise Refusal(
             f"Leakage: the same image appears under different ids ({_some(twins)}), so one person "
             "could be both trained and tested on. Correct the ids or remove one copy, and add the "
             "cohort again."
         )
+
+
+def refuse_same_scans(seen: "pd.DataFrame", tested: "pd.DataFrame") -> None:
+    """Raise `Refusal` if a `scan` (a path or a digest) of a tested `person` is among those seen."""
+    pairs = tested.dropna().merge(seen.dropna(), on="scan", suffixes=("", "_seen"))
+    twins = sorted({f"{row.person} as {row.person_seen}" for row in pairs.itertuples()})
+    if twins:
+        raise Refusal(
+            f"Leakage: the model has already seen images of test people under other ids "
+            f"({_some(twins)}). Test on other people, or train afresh without the checkpoint."
+        )
+
+
+def scan_columns(visits: "pd.DataFrame") -> list[str]:
+    """Return the columns that identify an image: its path, and its digest if there is one."""
+    return [c for modality in MODALITIES for c in (modality, f"{modality}_digest") if c in visits]
 
 
 def _some(items: list[str]) -> str:

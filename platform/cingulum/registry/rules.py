@@ -115,7 +115,7 @@ def _term_objections(licence: Licence, permissions: Permissions, request: Reques
     if not stores_at(permissions.storage, request.storage):
         yield _storage_objection(licence, permissions, request.storage)
     compute = request.use.compute
-    if not {ANYWHERE, compute.casefold()} & {p.casefold() for p in permissions.compute or ()}:
+    if not {ANYWHERE, compute.casefold()} & set(permissions.compute or ()):
         what = f"compute on {compute} (allowed: {_listed(permissions.compute)})"
         yield objection(None, what, "--compute NAME")
 

@@ -29,7 +29,7 @@ class State(BaseModel):
     own_licences: dict[str, Licence] = {}
     grants: dict[str, Grant] = {}
     revoked: set[str] = set()  # grant ids
-    withdrawn: set[str] = set()  # `content_key(person)`, so that the log names no participant
+    withdrawn: set[str] = set()  # `content_key`s of people and their scans: the log names nobody
 
     def apply(self, event: str, details: dict[str, Any]) -> None:
         """Take one log entry into account. Permits, refusals and purges change nothing."""
@@ -45,7 +45,7 @@ class State(BaseModel):
         elif event == "revoked":
             self.revoked.add(details["grant"])
         elif event == "withdrawn":
-            self.withdrawn.add(details["person_key"])
+            self.withdrawn.update(details["keys"])
 
     @property
     def licences(self) -> dict[str, Licence]:

@@ -98,7 +98,7 @@ def stores_at(places: Iterable[str] | None, uri: str) -> bool:
     """Say whether a workspace at `uri` lies in one of a licence's storage places."""
     here = uri if is_remote(uri) else str(Path(uri).resolve())
     for place in places or ():
-        if place.lower() == ANYWHERE or (place.lower() == LOCAL and not is_remote(uri)):
+        if place == ANYWHERE or (place == LOCAL and not is_remote(uri)):
             return True
         root = str(Path(place).resolve()) if place.startswith("/") else place
         if f"{here}/".startswith(f"{root.rstrip('/')}/"):

@@ -1,7 +1,7 @@
 """Adding, listing, showing and exporting cohorts."""
 
 import os
-import re
+from collections import Counter
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +22,7 @@ from cingulum.registry.cohorts import (
     without_withdrawn,
 )
 from cingulum.registry.gate import admit, admit_storage
-from cingulum.registry.licences import UNKNOWN
+from cingulum.registry.licences import NAME, UNKNOWN
 from cingulum.registry.settings import CohortChoice, Use
 from cingulum.registry.state import CohortRecord, State
 from cingulum.registry.terms import record_binding
@@ -33,7 +33,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Location = str | os.PathLike[str]
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,7 @@ def add_cohort(
     from cingulum.cohorts.read import read_cohort
 
     workspace, source, format = Workspace.open(workspace), absolute(path), format.lower()
-    if not _NAME.fullmatch(name):
+    if not NAME.fullmatch(name):
         raise InputError(f"Name the cohort with up to 64 letters, digits, - and _, not {name!r}.")
     if format not in FORMATS:
         raise InputError(f"There is no format {format!r}. {did_you_mean(format, FORMATS)}")
@@ -181,10 +180,18 @@ def _admit_one(
 
 
 def _studies(state: State, visits: "pd.DataFrame") -> dict[str, int]:
-    """Count the people of each study that has a licence of its name."""
-    prefixes = visits["person"].drop_duplicates().str.extract("^([^:]*)", expand=False)
+    """Count the people of each study that has a licence of its name, whatever the format."""
+    from cingulum.cohorts.identity import study_person
+
     known = {name for name, licence in state.licences.items() if name in licence.studies}
-    return {study: int(n) for study, n in sorted(prefixes.value_counts().items()) if study in known}
+    people = visits[["subject", "person"]].drop_duplicates("person").itertuples(index=False)
+    found = Counter(
+        study
+        for subject, person in people
+        for study in {name.partition(":")[0] for name in (person, study_person(subject) or "")}
+        if study in known
+    )
+    return dict(sorted(found.items()))
 
 
 def _store(
