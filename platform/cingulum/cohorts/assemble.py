@@ -28,9 +28,12 @@ def assemble(name: str, found: Findings, layout: Layout) -> pd.DataFrame:
     _describe_people(rows, found)
     if found.settled:
         first_day[:] = 0.0
+        rows["censored_by"] = rows["censored_by"].fillna("last visit").where(rows["event"] == 0)
     else:
         history = _history(rows, found)
         _label(rows, history, layout, found)
+        at_scan = _imaged(rows).groupby([rows["who"], rows["day"]]).transform("any")
+        rows = rows[_imaged(rows) | ~at_scan]  # a scan's row now says all that its day's visit does
         rows, gaps = pair_pet(rows, layout.windows.pet)
         _report_pairs(rows, gaps, layout, found)
         _attach_measures(rows, subjects, layout, found)
@@ -98,7 +101,9 @@ def _label(rows: pd.DataFrame, history: pd.DataFrame, layout: Layout, found: Fin
         if clinical[column].notna().any() and scans[column].isna().any():
             rows[column] = rows[column].fillna(nearest(scans, clinical, column, window))
     unlabelled = (~rows.loc[imaged, "diagnosis"].isin(DIAGNOSES)).sum()
-    if unlabelled and len(history):
+    if history.empty:
+        found.notes.append("No diagnosis was found. The scans can serve pretraining.")
+    elif unlabelled:
         found.notes.append(
             f"{unlabelled} of {len(scans)} rows with scans have no diagnosis of CN, MCI or AD "
             f"from the nearest clinical visit within {window:g} days. They can serve pretraining."
@@ -167,7 +172,9 @@ def _finished(name: str, rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     visit = rows["subject"] + each(rows["days"], "_d{:.0f}".format, "string").fillna("_undated")
     repeat = visit.groupby(visit).cumcount() + 1
     rows["visit"] = visit.mask(repeat > 1, visit + "_" + repeat.astype("string"))
-    own = sorted(rows.columns.difference([*COLUMNS, *_WORKING]))
+    own = sorted(
+        rows.drop(columns=[*COLUMNS, *_WORKING], errors="ignore").dropna(axis=1, how="all")
+    )
     visits = rows[[*COLUMNS, *own]].astype(COLUMNS)
     visits.attrs = {}
     return visits

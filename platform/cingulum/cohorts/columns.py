@@ -20,7 +20,7 @@ STATES = (*DIAGNOSES, "other dementia", "death", "unclassified")
 
 _STATUSES = ("amyloid", "tau", "neurodegeneration")
 _CHOICES = {
-    **dict.fromkeys(("diagnosis", "dxchange"), STATES),
+    **dict.fromkeys(("diagnosis", "dxchange", "former_diagnosis"), STATES),
     **dict.fromkeys((*_STATUSES, "event"), ("0", "1")),
     "sex": ("F", "M"),
     "space": ("native", "mni"),
@@ -28,7 +28,7 @@ _CHOICES = {
 }
 _TEXT = {
     *(name for name, dtype in COLUMNS.items() if dtype == "string"),
-    *("ptid", "label", "image", "description", "modality", "file", "birth", "dx_text"),
+    *("ptid", "label", "image", "description", "modality", "birth", "birth_year", "dx_text"),
     *("manufacturer", "model", "protocol", "session", "apoe"),
 }
 _SIGNED = ("days", "centiloid", "qc")
@@ -57,8 +57,8 @@ def typed(name: str, column: pd.Series, layout: Layout) -> pd.Series:
         return day_numbers(dates(column, layout.dates))
     if name in _TEXT:
         return words(column)
-    if name == "age":  # BIDS caps ages as `89+`
-        column = each(column, lambda cell: cell.removesuffix("+"), "string")
+    if name == "age" or name.startswith("csf_"):  # at a limit, as `89+` or `>1700`
+        column = each(column, lambda cell: cell.removesuffix("+").lstrip("<>"), "string")
     values = numbers(column)
     low, high = _RANGES.get(name, (-float("inf"), float("inf")))
     refuse(column, (values < low) | (values > high), f"is outside {low} to {high}. Correct it.")
@@ -67,6 +67,20 @@ def typed(name: str, column: pd.Series, layout: Layout) -> pd.Series:
 
 def day_numbers(days: pd.Series) -> pd.Series:
     return (days - pd.Timestamp("1970-01-01")).dt.days.astype("float64")
+
+
+def birth_days(births: pd.Series) -> pd.Series:
+    """Return the middle of the month in `03/1941`, or of the year in `/1941` or `1941-01-01`."""
+    year = births.str.extract(r"(\d{4})")[0]
+    month = births.str.extract(r"^(\d\d?)/\d{4}$")[0]
+    middle = year + (("-" + month + "-15").fillna("-7-2"))
+    return day_numbers(pd.to_datetime(middle, format="%Y-%m-%d", errors="coerce"))
+
+
+def status(values: pd.Series, cutoff: pd.Series | float | None) -> pd.Series:
+    """Return 1 above the cut-off, 0 up to it, and NaN where either is missing."""
+    margin = values - (float("nan") if cutoff is None else cutoff)
+    return (margin > 0).astype("float64").where(margin.notna())
 
 
 def decoded(name: str, column: pd.Series, layout: Layout) -> pd.Series:
@@ -92,13 +106,14 @@ def decoded(name: str, column: pd.Series, layout: Layout) -> pd.Series:
 
 
 def matched(name: str, column: pd.Series, layout: Layout) -> pd.Series:
-    """Translate free text by the first of the layout's `patterns` that is found in it."""
+    """Translate free text by the first of the layout's `patterns` in it. Punctuation is a space."""
     patterns = layout.patterns.get(name, {})
-    return each(
-        column,
-        lambda text: next((v for p, v in patterns.items() if re.search(p, text, re.I)), None),
-        "string",
-    )
+
+    def meaning(text: str) -> str | None:
+        spaced = re.sub(r"[\W_]+", " ", text)
+        return next((to for one, to in patterns.items() if re.search(one, spaced, re.I)), None)
+
+    return each(column, meaning, "string")
 
 
 def known_tracer(text: str) -> str | None:

@@ -31,6 +31,17 @@ class Download:
     def uri(self, file: str) -> str:
         return f"{self.root}/{file}"
 
+    def contents(self, files: list[str]) -> dict[str, bytes]:
+        """Fetch small files, from S3 many at a time."""
+        with filesystem(self.root) as fs:
+            contents = fs.cat_ranges(list(map(self.uri, files)), None, None) if files else []
+            for file, content in zip(files, contents, strict=True):
+                if isinstance(content, FileNotFoundError):
+                    raise InputError(f"{self.uri(file)} has no content. Fetch or remove it.")
+                if isinstance(content, Exception):
+                    raise content
+        return dict(zip(files, contents, strict=True))
+
     def table(self, name: str) -> pd.DataFrame:
         """Return the rows of all files that are the layout's table `name`, under our names.
 
@@ -65,7 +76,9 @@ class Download:
 
     @cached_property
     def _sheets(self) -> list[str]:
-        return [file for file in self.files if file.lower().endswith((".csv", ".tsv"))]
+        sheets = [file for file in self.files if file.lower().endswith((".csv", ".tsv"))]
+        self.found.unread.update(sheets)
+        return sheets
 
     @cached_property
     def _heads(self) -> dict[str, str]:
@@ -85,9 +98,10 @@ class Download:
                     f"{self.uri(file)} has no column {' or '.join(spec.columns[ours])}. If it is "
                     f"named otherwise, give `tables: {name}: columns: {ours}:` in a mapping file."
                 )
+        self.found.unread.discard(file)
         self.found.notes.append(f"Read {len(sheet)} rows of {file}.")
         columns = {ours: typed(ours, sheet[theirs], self.layout) for ours, theirs in names.items()}
-        return pd.DataFrame(columns).assign(item=[f"{file}, line {n}" for n in sheet.index])
+        return pd.DataFrame(columns).assign(item=f"{file}, line " + sheet.index.astype("string"))
 
 
 def list_files(root: str) -> list[str]:

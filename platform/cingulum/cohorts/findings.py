@@ -17,12 +17,14 @@ class Findings:
         measures: Values by `day` that are no visit of their own, such as amyloid status.
         people: What holds at all visits, such as `sex`, or `born` on the clock of `day`.
         settled: The rows are an export, whose pairs, days and outcomes stand as they are.
+        unread: The download's tables that no reader has asked for.
     """
 
     rows: list[pd.DataFrame] = field(default_factory=list)
     measures: list[pd.DataFrame] = field(default_factory=list)
     people: list[pd.DataFrame] = field(default_factory=list)
     settled: bool = False
+    unread: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
     omissions: list[pd.DataFrame] = field(default_factory=list)
 
@@ -40,6 +42,18 @@ class Findings:
         self.leave_out(table["subject"][wrong], table[item], reason)
         return table[~wrong]
 
+    def add_clinical(self, *tables: pd.DataFrame) -> None:
+        """Add visits with a `diagnosis` and an `item`, merging the rows of one subject and day."""
+        rows = stacked(list(tables))
+        lost = rows["day"].isna() | rows["subject"].isna()
+        undated = rows[lost & rows["diagnosis"].notna()]
+        self.leave_out(undated["subject"], undated["item"], "the diagnosis has no date or subject")
+        rows = rows[~lost].drop(columns="item")
+        of_day = rows.groupby(["subject", "day"])["diagnosis"].transform("first")
+        rows["diagnosis"] = rows["diagnosis"].fillna(of_day)
+        key = ["subject", "day", "diagnosis"]
+        self.rows.append(rows.groupby(key, dropna=False, as_index=False).first())
+
     @property
     def left_out(self) -> pd.DataFrame:
         empty = pd.DataFrame(columns=["subject", "item", "reason"])
@@ -48,11 +62,11 @@ class Findings:
 
 def stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
     """Return the rows of all tables, with text as `string` and numbers as `float64`."""
-    types = {
-        name: "float64" if pd.api.types.is_numeric_dtype(dtype) else "string"
-        for table in tables
-        for name, dtype in table.dtypes.items()
-    }
+    types: dict[str, str] = {}
+    for table in tables:
+        for name, dtype in table.dtypes.items():
+            numeric = pd.api.types.is_numeric_dtype(dtype) and types.get(name) != "string"
+            types[name] = "float64" if numeric else "string"
     return pd.concat(
         [table.reindex(columns=list(types)).astype(types) for table in tables], ignore_index=True
     )

@@ -33,11 +33,12 @@ def persons(subjects: pd.Series, namespace: str) -> pd.Series:
     """Return `namespace:id` for each subject. A known study's ids get one spelling."""
     space = "adni" if namespace.lower() == "tadpole" else namespace.lower()
     known = space in _STUDIES
-    return each(
-        subjects,
-        lambda s: (known and study_person(s, space)) or f"{space if known else namespace}:{s}",
-        "string",
-    )
+
+    def person(subject: str) -> str:
+        own = f"{space if known else namespace}:{subject.removeprefix('sub-')}"
+        return (known and study_person(subject, space)) or own
+
+    return each(subjects, person, "string")
 
 
 def stated_person(text: str) -> str:

@@ -1,12 +1,15 @@
 """Column names, codes and rules of a format: shipped as data, amended by a user's mapping file."""
 
 import re
+from datetime import date
+from difflib import get_close_matches
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from cingulum.records.cells import DateOrder
-from cingulum.records.documents import parse, read_document
+from cingulum.records.documents import did_you_mean, parse, read_document
+from cingulum.records.errors import InputError
 from cingulum.records.settings import Settings
 from cingulum.records.shipped import shipped
 
@@ -19,8 +22,7 @@ def _compiles(pattern: str) -> str:
     return pattern
 
 
-Word = Annotated[str, BeforeValidator(lambda value: "unknown" if value is None else str(value))]
-Names = Annotated[list[Word], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
+Names = Annotated[list[str], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
 Pattern = Annotated[str, AfterValidator(_compiles)]
 Days = Annotated[float, Field(ge=0, le=3650)]
 
@@ -56,8 +58,6 @@ class Series(Settings):
 class Layout(Settings):
     """What a reader needs to know of a format. `columns` go from our names to the cohort's."""
 
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
     version: Literal[1] = 1
     people: str | None = None
     dates: DateOrder | None = None
@@ -66,21 +66,47 @@ class Layout(Settings):
     event_time: Literal["diagnosis", "midpoint"] = "diagnosis"
     missing: Names = Field(default_factory=list)
     columns: dict[str, Names] = Field(default_factory=dict)
-    codes: dict[str, dict[Word, Word]] = Field(default_factory=dict)
-    patterns: dict[str, dict[Pattern, Word]] = Field(default_factory=dict)
+    codes: dict[str, dict[str, str]] = Field(default_factory=dict)
+    patterns: dict[str, dict[Pattern, str]] = Field(default_factory=dict)
     tables: dict[str, Table] = Field(default_factory=dict)
+    scores: Names = Field(default_factory=list)
     series: Series = Series()
-    cutoffs: dict[str, float] = Field(default_factory=dict)
-    sessions: dict[Word, float] = Field(default_factory=dict)
+    cutoffs: dict[str, float | None] = Field(default_factory=dict)
+    sessions: dict[str, float] = Field(default_factory=dict)
     withdrawn: Pattern | None = None
+    until: date | None = None
+    bids: str | None = None
 
 
 def load_layout(format: str, mapping: str | None = None) -> Layout:
     """Return a format's shipped layout, with a mapping file's entries laid over it."""
     data = _shipped(format)
-    if mapping is not None:
-        data = _amended(data, read_document(mapping))
-    return parse(Layout, data, mapping or format)
+    standard = parse(Layout, data, format)
+    if mapping is None:
+        return standard
+    layout = parse(Layout, _amended(data, read_document(mapping)), mapping)
+    _refuse_misspellings(layout, standard, mapping)
+    return layout
+
+
+def _refuse_misspellings(layout: Layout, standard: Layout, mapping: str) -> None:
+    """Refuse names that nothing would read. New columns are welcome, unless they are near ours."""
+    columns = _column_names(layout)
+    new = sorted(columns - _column_names(standard))
+    near = [n for n in new if len(n) > 5 and get_close_matches(n, _column_names(standard), 1, 0.85)]
+    for section, names, known in (
+        ("columns", near, _column_names(standard)),
+        ("tables", layout.tables, standard.tables),
+        ("codes", layout.codes, {*columns, *standard.codes}),
+        ("scores", layout.scores, {*columns, *standard.scores}),
+    ):
+        if wrong := [name for name in names if name not in known]:
+            hint = did_you_mean(wrong[0], sorted(known))
+            raise InputError(f"{mapping}: `{section}` has no entry `{wrong[0]}`. {hint}")
+
+
+def _column_names(layout: Layout) -> set[str]:
+    return {*layout.columns, *(name for table in layout.tables.values() for name in table.columns)}
 
 
 def _shipped(name: str) -> dict[str, Any]:

@@ -5,23 +5,35 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from cingulum.cohorts.adni import read_adni
+from cingulum.cohorts.aibl import read_aibl
 from cingulum.cohorts.assemble import assemble
+from cingulum.cohorts.bids import read_bids, read_caps
 from cingulum.cohorts.download import absent
 from cingulum.cohorts.findings import Findings
 from cingulum.cohorts.formats import FORMATS
 from cingulum.cohorts.layout import Layout, load_layout
+from cingulum.cohorts.miriad import read_miriad
+from cingulum.cohorts.oasis3 import read_oasis3
 from cingulum.cohorts.table import read_table
 from cingulum.records.errors import InputError
 from cingulum.store.sources import absolute
 
 _READERS: dict[str, Callable[[str, Layout, Findings], None]] = {
     "table": read_table,
+    "bids": read_bids,
+    "caps": read_caps,
+    "adni": read_adni,
+    "oasis3": read_oasis3,
+    "aibl": read_aibl,
+    "miriad": read_miriad,
+    "tadpole": read_adni,
 }
 
 
 @dataclass(frozen=True)
 class Reading:
-    """The visit table, what was found and matched, and each `subject`, `item` and `reason` unused."""
+    """The visit table, what was found and matched, and what is unused: subject, item, reason."""
 
     visits: pd.DataFrame
     notes: list[str]
@@ -41,6 +53,9 @@ def read_cohort(name: str, path: str, format: str = "table", mapping: str | None
     if not sum(map(len, found.rows)):
         reasons = "; ".join(found.left_out["reason"].unique()) or "check the path and --format"
         raise InputError(f"{path} holds no usable {format} visits: {reasons}.")
+    if found.unread:
+        names = ", ".join(sorted(found.unread)[:5]) + ", …" * (len(found.unread) > 5)
+        found.notes.append(f"Tables not read ({len(found.unread)}): {names}.")
     visits = assemble(name, found, layout)
     _report_absent(visits, found)
     left_out = found.left_out

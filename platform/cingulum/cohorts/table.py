@@ -1,6 +1,7 @@
 """The `table` format: a CSV or TSV with a row per visit."""
 
 import posixpath
+import unicodedata
 
 import pandas as pd
 
@@ -20,69 +21,55 @@ _IMAGES = ("mri", "mask", "pet")
 
 def read_table(uri: str, layout: Layout, found: Findings) -> None:
     sheet = read_sheet(uri, expect=[name for names in layout.columns.values() for name in names])
-    standard = load_layout("table").columns
-    names = _columns(uri, sheet, layout, standard)
-    found.settled = {"event", "months_to_event"} <= set(names)
-    if found.settled:
-        found.notes.append(
-            "The table states `event` and `months_to_event`, as an export does. "
-            "Its days, diagnoses, pairs and outcomes are taken as they stand."
-        )
-    else:
-        names = {ours: theirs for ours, theirs in names.items() if ours not in OUTCOMES}
-    if {"date", "days"} <= set(names):
-        exact = sheet[names["date"]].notna().sum() >= sheet[names["days"]].notna().sum()
-        del names["days" if exact and not found.settled else "date"]
+    sheet, names = _columns(uri, sheet, layout)
+    bare = sheet.drop(columns=names["subject"]).isna().all(axis=1)
+    lines = "line " + sheet.index.to_series().astype("string")
+    found.leave_out(sheet.loc[bare, names["subject"]], lines, "the row holds nothing but an id")
+    sheet, found.settled = sheet[~bare], "event" in names
 
     nothing = pd.Series(pd.NA, index=sheet.index, dtype="string")
     nothing.attrs = sheet.attrs
-    cells = {
-        ours: sheet[names[ours]] if ours in names else nothing.rename(ours)
-        for ours in layout.columns
-    }
-    kept = [ours for ours in layout.columns if ours in names or ours in COLUMNS]
-    renamed = {names.pop(ours): ours for ours in kept if ours not in (*standard, *layout.codes)}
-    sheet = sheet.rename(columns=renamed)
-    kept = [ours for ours in kept if ours not in renamed.values()]
-    rows = pd.DataFrame({ours: typed(ours, cells[ours], layout) for ours in kept})
-    rows["day"] = rows.pop("date") if "date" in names else rows["days"]
+    cells = {ours: nothing.rename(ours) for ours in layout.columns if ours in COLUMNS}
+    cells |= {ours: sheet[theirs] for ours, theirs in names.items()}
+    rows = pd.DataFrame({ours: typed(ours, column, layout) for ours, column in cells.items()})
+    for column in ("subject", "site", "scanner", "pet_scanner"):
+        rows[column] = _one_spelling(rows[column], found)
+    rows["tracer"] = each(rows["tracer"].where(rows["pet"].notna()), known_tracer, "string")
+    rows["person"] = each(rows["person"], stated_person, "string")
+    rows["day"] = rows["days"]
+    if "date" in names:
+        rows["day"] = rows["date"] - rows.pop("date").groupby(rows["subject"]).transform("min")
     _check(rows, cells, cells["date" if "date" in names else "days"], found.settled)
     if not found.settled and rows["day"].isna().all():
-        rows["day"] = age_clock(rows, found)
-    rows["session"] = rows.index.astype("string")
-    rows["tracer"] = each(rows["tracer"].where(rows["pet"].notna()), known_tracer, "string")
-    refuse(
-        cells["tracer"],
-        rows["pet"].notna() & rows["tracer"].isna(),
-        "names no known tracer, which each PET needs. Write one such as florbetapir, florbetaben, "
-        "pib, flutemetamol, flortaucipir or fdg.",
-    )
+        rows["day"] = age_clock(rows)
+        if rows["day"].notna().any():
+            found.notes.append("Visits have no dates, so time is counted from their ages.")
     for column in _IMAGES:
         rows[column] = _paths(rows[column], uri.rpartition("/")[0])
-    rows["person"] = each(rows["person"], stated_person, "string")
+
     own = own_columns(sheet, names.values(), found)
     own = own.rename(columns={name: f"own_{name}" for name in own if name in rows})
-    found.rows.append(_without_copies(rows.join(own), found))
+    rows = rows.join(own)
+    copies = rows.duplicated()  # they would pass for perfect rescans
+    rows = rows.assign(item=lines, session=lines)
+    found.rows.append(found.drop(rows, copies, "item", "the row repeats an earlier one"))
     _report(rows, names, own, layout, found)
 
 
-def age_clock(rows: pd.DataFrame, found: Findings) -> pd.Series:
+def age_clock(rows: pd.DataFrame) -> pd.Series:
     """Return days from the ages, for subjects whose ages differ and are finer than whole years."""
     by_subject = rows["age"].groupby(rows["subject"])
     usable = (by_subject.transform("nunique") > 1) & (rows["age"] % 1 > 0).any()
-    if usable.any():
-        found.notes.append("Visits have no dates, so time is counted from their ages.")
     return ((rows["age"] - by_subject.transform("min")) * DAYS_PER_YEAR).round().where(usable)
 
 
-def _columns(
-    uri: str, sheet: pd.DataFrame, layout: Layout, standard: dict[str, list[str]]
-) -> dict[str, str]:
-    names = chosen(sheet, layout.columns)
+def _columns(uri: str, sheet: pd.DataFrame, layout: Layout) -> tuple[pd.DataFrame, dict[str, str]]:
+    """Return the sheet, and which of its columns each of ours is. The rest are its own."""
+    names, standard = chosen(sheet, layout.columns), load_layout("table").columns
     mapped = [ours for ours, theirs in layout.columns.items() if theirs != standard.get(ours)]
     lacking = [ours for ours in ("subject", *mapped) if ours not in names]
-    wanted = layout.columns[lacking[0]] if lacking else layout.columns["mri"] + ["pet"]
     if lacking or not {"mri", "pet"} & set(names):
+        wanted = layout.columns[lacking[0]] if lacking else ["mri", "pet"]
         raise InputError(
             f"{uri} has no column named {' or '.join(wanted)}. Its columns are: "
             f"{', '.join(sheet.columns[:40])}. Rename one, or name it under `columns:` in a "
@@ -91,17 +78,38 @@ def _columns(
     if sheet.empty:
         raise InputError(f"{uri} has a header but no rows. Add a row for each visit.")
     claimed = {names[ours] for ours in mapped}
-    return {ours: name for ours, name in names.items() if ours in mapped or name not in claimed}
+    names = {ours: name for ours, name in names.items() if ours in mapped or name not in claimed}
+    renamed = {names.pop(ours): ours for ours in mapped if ours not in (*standard, *layout.codes)}
+    displaced = {name: f"own_{name}" for name in renamed.values() if name not in claimed}
+    if not {"event", "months_to_event"} <= set(names):
+        names = {ours: theirs for ours, theirs in names.items() if ours not in OUTCOMES}
+    if {"date", "days"} <= set(names):
+        fuller = sheet[names["date"]].count() >= sheet[names["days"]].count()
+        del names["days" if fuller and "event" not in names else "date"]
+    return sheet.rename(columns=displaced | renamed), names
+
+
+def _one_spelling(column: pd.Series, found: Findings) -> pd.Series:
+    """Give names that differ only in letter case or Unicode form their most common spelling."""
+    counts = column.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    spellings: dict[str, str] = {}
+    usual = {
+        name: spellings.setdefault(unicodedata.normalize("NFKC", name).casefold(), name)
+        for name in counts.index
+    }
+    if len(spellings) < len(usual):
+        found.notes.append(f"Values of {column.name} that differ only in letter case count as one.")
+    return each(column, usual.get, "string")
 
 
 def _check(rows: pd.DataFrame, cells: dict[str, pd.Series], time: pd.Series, settled: bool) -> None:
     """Refuse rows that would give a wrong label or outcome."""
     refuse(cells["subject"], rows["subject"].isna(), "is no subject id. Each row needs one.")
-    spelling = rows["subject"].groupby(rows["subject"].str.casefold()).transform("first")
     refuse(
-        cells["subject"],
-        rows["subject"] != spelling,
-        "differs from an earlier id in letter case alone. Spell each subject's id one way.",
+        cells["tracer"],
+        rows["pet"].notna() & rows["tracer"].isna(),
+        "names no known tracer, which each PET needs. Write one such as florbetapir, florbetaben, "
+        "pib, flutemetamol, flortaucipir or fdg.",
     )
     by_subject = rows.groupby("subject")
     refuse(
@@ -146,19 +154,17 @@ def _paths(column: pd.Series, folder: str) -> pd.Series:
     return each(column, resolved, "string")
 
 
-def _without_copies(rows: pd.DataFrame, found: Findings) -> pd.DataFrame:
-    """Drop a repeated row, which would otherwise pass for a perfect rescan."""
-    copies = rows.drop(columns="session").duplicated()
-    rows = rows.assign(item="line " + rows["session"])
-    return found.drop(rows, copies, "item", "repeats an earlier row")
-
-
 def _report(
     rows: pd.DataFrame, names: dict[str, str], own: pd.DataFrame, layout: Layout, found: Findings
 ) -> None:
     further = f" Further columns: {', '.join(sorted(own))}." if len(own.columns) else ""
     found.notes.append(f"Read {len(rows)} rows with {', '.join(sorted(names))}.{further}")
-    study = study_person(rows["subject"].iloc[0])
+    if found.settled:
+        found.notes.append(
+            "The table states `event` and `months_to_event`, as an export does. "
+            "Its days, diagnoses, pairs and outcomes are taken as they stand."
+        )
+    study = next(filter(None, map(study_person, rows["subject"].head(100))), None)
     if study and layout.people is None and "person" not in names:
         found.notes.append(
             f"The ids look like those of {study.partition(':')[0]}. To keep its people apart from "

@@ -4,8 +4,10 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 
 import fsspec
@@ -34,6 +36,7 @@ class Header:
     found: frozenset[str]
 
 
+@lru_cache(maxsize=4096)
 def plain_name(text: str) -> str:
     """Return a name in lower case with underscores: `CSF p-Tau (pg/mL)` is `csf_p_tau_pg_ml`."""
     return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", text).casefold()).strip("_")
@@ -63,35 +66,19 @@ def read_sheet(
     A row with more cells than the header is refused, or cut short if `ragged`.
     """
     uri = str(uri)
-    text = _read_text(uri)
-    header = find_header(text, expect)
-    if not header.found:
-        raise InputError(
-            f"{uri} has no header row. Expected a CSV or TSV file with columns such as "
-            f"{', '.join(list(expect)[:12])}."
-        )
-    rows = _rows(uri, text, header)
-    names = rows.pop(header.line)
-    rows = {line: cells for line, cells in rows.items() if cells != names}
-    if rows and plain_name(rows[max(rows)][0]) in ("total", "totals", "grand_total"):
-        del rows[max(rows)]
-    width = len(names)
-    for line, cells in rows.items():
-        if len(cells) > width and not ragged and any(map(str.strip, cells[width:])):
-            raise InputError(
-                f"{uri}, line {line} has {len(cells)} cells, but the header has {width}. "
-                f"Put quotes around any cell that contains {header.separator!r}."
-            )
-        if len(cells) != width:
-            rows[line] = (cells + [""] * width)[:width]
-    grid = np.array(list(rows.values()), dtype=object).reshape(len(rows), width)
-    index = pd.Index(list(rows), name="line", dtype="int64")
-    wanted = set(map(plain_name, expect))
-    kept = [n for n, name in enumerate(names) if others or plain_name(name) in wanted]
-    columns = [each(pd.Series(grid[:, n], index=index), _cell, "string") for n in kept]
-    table = pd.DataFrame(_named(uri, [names[n] for n in kept], columns, expect), index=index)
-    marks = decimal_marks(cell for column in columns for cell in column.dropna().unique())
-    table.attrs = {"source": uri, "decimal_marks": marks}
+    names, rows = _parse(uri, _content(uri), expect, others, ragged)
+    return _frame(uri, names, rows, expect)
+
+
+def parse_sheets(contents: Mapping[str, bytes], *, expect: Collection[str]) -> pd.DataFrame:
+    """Read many small tables, given by name, into one. Its index reads like `3 of NAME`."""
+    by_header: dict[tuple[str, ...], dict[Hashable, list[str]]] = defaultdict(dict)
+    for source, content in contents.items():
+        names, rows = _parse(source, content, expect, others=True, ragged=False)
+        by_header[tuple(names)].update({f"{line} of {source}": row for line, row in rows.items()})
+    parts = [_frame("A table", list(names), rows, expect) for names, rows in by_header.items()]
+    table = pd.concat(parts).astype("string") if parts else pd.DataFrame()
+    table.attrs = {}
     return table
 
 
@@ -104,26 +91,61 @@ def sheet_bytes(table: pd.DataFrame) -> bytes:
     return cells.to_csv(index=False, header=header, lineterminator="\n").encode()
 
 
-def _read_text(uri: str) -> str:
+def _content(uri: str) -> bytes:
     from botocore.exceptions import BotoCoreError
 
+    protocol = "s3" if uri.startswith("s3://") else "file"
     try:
-        with fsspec.filesystem("s3" if uri.startswith("s3://") else "file").open(uri) as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise InputError(f"{uri} is over {MAX_BYTES // 10**6} MB. Drop the columns not needed.")
-        return content.decode("utf-8-sig")
+        with fsspec.filesystem(protocol, use_listings_cache=False).open(uri) as file:
+            content: bytes = file.read(MAX_BYTES + 1)
     except FileNotFoundError:
         raise InputError(f"{uri} does not exist. Check the path.") from None
+    except IsADirectoryError:
+        raise InputError(f"{uri} is a folder. Name a CSV file, or the folder's --format.") from None
     except (OSError, BotoCoreError) as error:
         raise InputError(f"Cannot read {uri}: {error}. Check the path and your access.") from error
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{uri} is over {MAX_BYTES // 10**6} MB. Drop the columns not needed.")
+    return content
+
+
+def _parse(
+    source: str, content: bytes, expect: Collection[str], others: bool, ragged: bool
+) -> tuple[list[str], dict[Hashable, list[str]]]:
+    """Return the names of the columns to read, and their cells by line."""
+    try:
+        text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{uri}, line {line} is not UTF-8 text. Save it as CSV UTF-8.") from None
+        raise InputError(f"{source}, line {line} is not UTF-8. Save it as CSV UTF-8.") from None
+    header = find_header(text, expect)
+    if not header.found:
+        raise InputError(
+            f"{source} has no header row. Expected a CSV or TSV file with columns such as "
+            f"{', '.join(list(expect)[:12])}."
+        )
+    lines = _lines(source, text, header)
+    _, names = next(lines)
+    width, wanted = len(names), set(map(plain_name, expect))
+    kept = [n for n, name in enumerate(names) if others or plain_name(name) in wanted]
+    rows: dict[Hashable, list[str]] = {}
+    line, cells = 0, names
+    for line, cells in lines:
+        if not ragged and any(map(str.strip, cells[width:])):
+            raise InputError(
+                f"{source}, line {line} has {len(cells)} cells, but the header has {width}. "
+                f"Put quotes around any cell that contains {header.separator!r}."
+            )
+        if cells != names:
+            cells += [""] * (width - len(cells))
+            rows[line] = cells[:width] if others else [cells[n] for n in kept]
+    if plain_name(cells[0]) in ("total", "totals", "grand_total"):
+        rows.pop(line, None)
+    return [names[n] for n in kept], rows
 
 
-def _rows(uri: str, text: str, header: Header) -> dict[int, list[str]]:
-    """Return the cells of the header and of each row that says something, by first line."""
+def _lines(source: str, text: str, header: Header) -> Iterator[tuple[int, list[str]]]:
+    """Yield the first line and the cells of the header, and of each row that says something."""
     lines = islice(io.StringIO(text, newline=""), header.line - 1, None)
     reader = csv.reader(
         (line.rstrip("\r\n").rstrip(" ") + "\n" for line in lines),
@@ -131,16 +153,27 @@ def _rows(uri: str, text: str, header: Header) -> dict[int, list[str]]:
         skipinitialspace=True,
         strict=True,
     )
-    rows, line = {}, header.line
+    line = header.line
     try:
         for cells in reader:
             comment = len(cells) == 1 and cells[0].startswith("#") and line > header.line
             if not comment and any(map(_CONTENT.search, cells)):
-                rows[line] = cells
+                yield line, cells
             line = header.line + reader.line_num
     except csv.Error as error:
-        raise InputError(f"{uri}, line {line}: {error}. Check that row's quotes.") from None
-    return rows
+        raise InputError(f"{source}, line {line}: {error}. Check that row's quotes.") from None
+
+
+def _frame(
+    source: str, names: list[str], rows: dict[Hashable, list[str]], expect: Collection[str]
+) -> pd.DataFrame:
+    grid = np.array(list(rows.values()), dtype=object).reshape(len(rows), len(names))
+    index = pd.Index(list(rows), name="line")
+    columns = [each(pd.Series(cells, index=index), _cell, "string") for cells in grid.T]
+    table = pd.DataFrame(_named(source, names, columns, expect), index=index)
+    marks = decimal_marks(cell for column in columns for cell in column.dropna().unique())
+    table.attrs = {"source": source, "decimal_marks": marks}
+    return table
 
 
 def _named(
