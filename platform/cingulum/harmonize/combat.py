@@ -16,11 +16,13 @@ from typing import Any
 
 import numpy as np
 from neuroCombat.neuroCombat import aprior, bprior, postmean, postvar
+from scipy.linalg import pinv
 
 from cingulum.records.errors import InputError
 from cingulum.records.mapper import Mapper
 
 Load = Callable[[Any], np.ndarray]  # a scan's voxels as one vector, NaN where it has none
+NEGLIGIBLE = 1e-6  # a singular value of the covariates below this is rounding
 _CHUNK = 32
 _TOLERANCE = 1e-5
 _MAX_ITERATIONS = 200
@@ -52,6 +54,11 @@ def within_batches(batches: Sequence[Batch]) -> np.ndarray:
     return np.concatenate([b.covariates - b.covariates.mean(0) for b in batches if b.fitted])
 
 
+def slope_weights(batches: Sequence[Batch]) -> np.ndarray:
+    """Return W [n, C] with β = Wᵀ·y. A covariate that is constant or redundant adds nothing."""
+    return pinv(within_batches(batches), atol=NEGLIGIBLE).T
+
+
 def fit_combat(
     load: Load, batches: Sequence[Batch], mapper: Mapper, dtype: type = np.float16
 ) -> Combat:
@@ -61,9 +68,9 @@ def fit_combat(
     voxels = np.flatnonzero(2 * count >= len(scans)).astype(np.int32)
     mean = total[voxels] / count[voxels]
 
-    # β = X⁺·y is a weighted sum of scans. A missing voxel counts as the mean, which shrinks β by
-    # the share that is missing; the last factor undoes that.
-    weights = np.linalg.pinv(within_batches(batches)).T
+    # A missing voxel counts as the mean, which shrinks β by the share that is missing. The last
+    # factor undoes that.
+    weights = slope_weights(batches)
     slopes = np.zeros((0, len(voxels)), np.float32)
     if weights.size:
         work = partial(_weighted, load, voxels, mean)
@@ -80,7 +87,8 @@ def fit_combat(
         raise InputError("ComBat found no voxels that vary within a scanner. Turn `combat` off.")
 
     sd = sd[varies]
-    stretch, offset = np.zeros((2, len(batches), len(sd)), dtype)
+    stretch: np.ndarray = np.zeros((len(batches), len(sd)), dtype)
+    offset = np.zeros_like(stretch)
     for index, batch in enumerate(batches):
         n, its_mean, its_squares = (part[varies].astype(float) for part in moments.pop(0))
         gamma, delta = _shrink(n, its_mean / sd, its_squares / sd**2, batch.mean_only)

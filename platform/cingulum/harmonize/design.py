@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from cingulum.harmonize.combat import Batch, within_batches
+from cingulum.harmonize.combat import NEGLIGIBLE, Batch, slope_weights, within_batches
 from cingulum.harmonize.recipe import COVARIATES, Scanner, Source, Treatment, covariate, sources
 from cingulum.harmonize.settings import HarmoniseSettings
 from cingulum.records.visits import DIAGNOSES, Modality
@@ -74,7 +74,7 @@ def design_combat(
 
     scanners = [Scanner(source=s, treatment=groups[i][0], slot=i) for s, i in slot_of.items()]
     scanners += [Scanner(source=s, treatment="too few") for s in sorted(sizes) if s not in slot_of]
-    notes = _scanner_notes(name, scanners)
+    notes = _scanner_notes(name, scanners) + _overlap_notes(name, scanners, batches)
     if settings.protect_disease:
         notes += _label_notes(name, columns)
     return Design(tuple(scanners), batches, centres, notes)
@@ -112,7 +112,7 @@ def _covariates(modality: Modality, scans: pd.DataFrame, with_disease: bool) -> 
 def _tied_to_scanner(overall: np.ndarray, within: np.ndarray, names: list[str]) -> str | None:
     """Name the first covariate that varies between scanners but cannot be learnt inside them."""
     for end, name in enumerate(names, 1):
-        ranks = [np.linalg.matrix_rank(matrix[:, :end], tol=1e-6) for matrix in (within, overall)]
+        ranks = [np.linalg.matrix_rank(matrix[:, :end], NEGLIGIBLE) for matrix in (within, overall)]
         if ranks[0] < ranks[1]:
             return name
     return None
@@ -131,6 +131,22 @@ def _scanner_notes(name: str, scanners: list[Scanner]) -> list[str]:
         if names := [str(s.source) for s in scanners if s.treatment == treatment]:
             notes.append(f"ComBat for {name} {text}: {', '.join(names)}.")
     return notes
+
+
+def _overlap_notes(name: str, scanners: list[Scanner], batches: list[Batch]) -> list[str]:
+    """The error in β adds a variance of σ²·|W·x̄|² to the shift of a batch whose mean is x̄."""
+    weights = slope_weights(batches)
+    variances = [np.square(weights @ batch.covariates.mean(0)).sum() for batch in batches]
+    names = [
+        str(scanner.source)
+        for scanner in scanners
+        if scanner.slot is not None and variances[scanner.slot] > 1 / PEOPLE_FOR_MEAN
+    ]
+    text = (
+        f"ComBat for {name} is imprecise for scanners whose people are unlike the others' in age, "
+        f"sex or disease: {', '.join(names)}. Compare with `combat` off."
+    )
+    return [text] if names else []
 
 
 def _label_notes(name: str, columns: pd.DataFrame) -> list[str]:

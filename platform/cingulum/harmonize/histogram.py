@@ -6,6 +6,7 @@ import torch
 from cingulum.records.errors import InputError
 
 QUANTILES = (0.01, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.99)
+_CACHED_VALUES = 2**17  # a CPU works on blocks that stay in its cache
 _NARROWEST = 1e-4  # of the whole range: a segment between equal landmarks is widened to this
 
 
@@ -37,9 +38,11 @@ def match_histogram(values: torch.Tensor, own: torch.Tensor, to: torch.Tensor) -
     mean_slope = (to[-1] - to[0]) / span
     matched = torch.addcmul(to[0] - mean_slope * own[:, :1], values, mean_slope)
     extra_rises = to.diff() - mean_slope * widths
-    share = torch.empty_like(values)
-    for segment in range(widths.shape[1]):
-        column = slice(segment, segment + 1)
-        torch.sub(values, starts[:, column], out=share).div_(widths[:, column]).clamp_(0, 1)
-        matched.addcmul_(share, extra_rises[:, column])
+    segments = list(
+        zip(*(x.split(1, 1) for x in (starts[:, :-1], widths, extra_rises)), strict=True)
+    )
+    block = _CACHED_VALUES // max(len(values), 1) + 1 if values.is_cpu else values.shape[1]
+    for given, result in zip(values.split(block, 1), matched.split(block, 1), strict=True):
+        for start, width, rise in segments:
+            result.addcmul_((given - start).div_(width).clamp_(0, 1), rise)
     return matched

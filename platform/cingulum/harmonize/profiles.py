@@ -13,7 +13,7 @@ from cingulum.records.visits import MODALITIES, Modality
 
 _QUANTILES = np.arange(1, 100, 2) / 100
 _SCANS_PER_MODALITY = 120
-_FEWEST_PER_SITE = 3  # so that no profile is one person's
+_FEWEST_PER_SITE = 5  # so that no profile is one person's
 
 
 class Sampled(NamedTuple):

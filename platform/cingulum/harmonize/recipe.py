@@ -157,7 +157,7 @@ def covariate(visits: pd.DataFrame, name: str) -> np.ndarray:
     column = visits[name]
     values = column.map({"F": 0, "M": 1}) if name == "sex" else column
     numbers = pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan)
-    for index in np.flatnonzero(column.notna().to_numpy() & ~np.isfinite(numbers)):
+    for index in np.flatnonzero(column.notna().to_numpy() & ~np.isfinite(numbers)).tolist():
         raise InputError(
             f"{_who(visits, index)} has {name} {column.iloc[index]!r}. "
             f"Write {'F or M' if name == 'sex' else 'a number'}, or leave it empty."

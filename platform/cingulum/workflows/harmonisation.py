@@ -16,7 +16,7 @@ from cingulum.harmonize.profiles import intensity_profiles, profile_sample
 from cingulum.harmonize.recipe import ROW_WIDTH, UNSEEN, first_scans, sources
 from cingulum.harmonize.settings import VERSION, HarmoniseSettings
 from cingulum.records.errors import InputError
-from cingulum.records.lineage import CohortRef, Lineage
+from cingulum.records.lineage import CohortRef, Lineage, Role
 from cingulum.records.mapper import Mapper
 from cingulum.records.progress import progress
 from cingulum.records.visits import MODALITIES, Modality
@@ -114,7 +114,8 @@ def _lineage(plans: Collection[Plan], cohorts: Sequence[CohortRef]) -> Lineage:
     lineage = Lineage()
     for plan in plans:
         # Adapted people fit only the shift with which their own scanner is scored.
-        for role, scans in (("harmonisation", plan.training), ("scoring", plan.adapted)):
+        uses: dict[Role, pd.DataFrame] = {"harmonisation": plan.training, "scoring": plan.adapted}
+        for role, scans in uses.items():
             if len(scans):
                 behind = [cohort for cohort in cohorts if cohort.name in set(scans["cohort"])]
                 lineage |= Lineage.of(role, scans["person"], behind)

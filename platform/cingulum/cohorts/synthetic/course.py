@@ -65,7 +65,7 @@ class Visit:
 
 
 def draw_course(rng: np.random.Generator, site: Site) -> Course:
-    """Draw a person. Some controls carry amyloid, some MCI never worsens, some AD has none."""
+    """Draw a person. As in a clinic, the diagnosis and the brain do not always agree."""
     group = DIAGNOSES[rng.choice(3, p=site.case_mix)]
     mci_years = rng.uniform(3, 7)
     if group == "CN":
@@ -74,21 +74,24 @@ def draw_course(rng: np.random.Generator, site: Site) -> Course:
         declines, dementia = rng.random() < 0.62, mci_years * rng.uniform(0.05, 1)
     else:
         declines, dementia = True, -rng.uniform(0, 3)
+    # `pathology` is when the brain's changes would bring dementia to a typical person.
     if declines:
         mci = dementia - mci_years
+        pathology = dementia if rng.random() < 0.92 else np.inf  # else it has another cause
     else:
         mci, dementia = (-np.inf if group == "MCI" else np.inf), np.inf
-    has_amyloid = rng.random() < 0.87
+        pathology = rng.uniform(-2, 8) if rng.random() < 0.14 else np.inf  # resilience
+    has_amyloid = rng.random() < 0.93
     age = rng.normal(site.mean_age + 1.2 * DIAGNOSES.index(group), 7)
     return Course(
         age=float(np.clip(age, 55, 92)),
         sex="F" if rng.random() < (0.55 if group == "AD" else 0.5) else "M",
         mci_onset=mci,
         dementia_onset=dementia,
-        amyloid_midpoint=dementia - rng.normal(14, 3) if has_amyloid else np.inf,
+        amyloid_midpoint=pathology - rng.normal(14, 3) if has_amyloid else np.inf,
         amyloid_floor=rng.normal(0, 6),
         amyloid_rise=95 * rng.lognormal(0, 0.2),
-        atrophy_onset=dementia - rng.normal(6, 1.8),  # reserve: some bear more atrophy than others
+        atrophy_onset=pathology - rng.normal(6.5, 2),
         pace=rng.lognormal(0, 0.15) * rng.lognormal(0, 0.2, 3),
         build=rng.normal(size=4),
     )

@@ -12,7 +12,7 @@ from cingulum.harmonize.tracers import CENTILOID, tracer_map
 
 # Binding in white matter beyond what the tracer's scale accounts for, in cerebellar units.
 _WHITE_BINDING = {"pib": 0.0, "florbetapir": 0.25, "florbetaben": 0.2, "flutemetamol": 0.15}
-_GREY_SHARE = 0.42  # of what blurred PET shows in the cortex, the part that carries plaques
+_GREY_SHARE = 0.43  # of what blurred PET shows in the cortex, the part that carries plaques
 
 
 @dataclass(frozen=True)
