@@ -63,6 +63,9 @@ def labelled_uptake(t1_path, kind):
     table[[10, 11, 12, 13, 26, 49, 50, 51, 52, 58]] = deep
     table[[0, 4, 5, 14, 15, 24, 31, 43, 44, 63]] = 0.05
     uptake = table[labels]
+    # Disease is patchy: across the cortex, uptake swings by a third around its mean.
+    ribbon = np.nonzero(np.isin(labels, [3, 42]))
+    uptake[ribbon] *= 1 + np.sin(np.dot([0.012, 0.03, 0.025], ribbon)) / 3
     uptake[(labels == 0) & (np.asarray(head.dataobj) > 45)] = other
     return uptake, head.affine
 

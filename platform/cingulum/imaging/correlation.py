@@ -8,7 +8,6 @@ from cingulum.imaging.motion import motion_jacobian, motion_matrix
 from cingulum.imaging.volume import Volume, transform
 
 _ITERATIONS = 40
-_CONVERGED_MM = 0.02
 _LONGEST_STEP_MM = 10.0
 _FEWEST_POINTS = 100
 
@@ -19,6 +18,7 @@ class Target:
 
     points: np.ndarray
     patterns: np.ndarray
+    tolerance_mm: float  # a search ends when its step is shorter
 
 
 def correlation(values: np.ndarray, patterns: np.ndarray) -> float:
@@ -58,7 +58,7 @@ def align(
             step = _step(_centred(values), _centred(patterns), _centred(jacobian), r)
         else:
             step = step / 3
-        if abs(step).max() < _CONVERGED_MM:
+        if abs(step).max() < target.tolerance_mm:
             break
         matrix = motion_matrix(step, pivot) @ best
     return best, best_r

@@ -97,7 +97,7 @@ def correct_motion(frames: Frames) -> tuple[Frames, float]:
     random = np.random.RandomState(0)
     points = head[:, np.sort(random.randint(head.shape[1], size=_POINTS))]
     points += random.uniform(-0.5, 0.5, points.shape) * reference.spacing.min()
-    target = Target(points, reference.sample(points)[None])
+    target = Target(points, reference.sample(points)[None], tolerance_mm=0.02)
     matrices = [
         np.eye(4) if image is reference else align(image, image, target, np.eye(4), rigid=True)[0]
         for image in smooth

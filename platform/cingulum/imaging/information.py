@@ -10,20 +10,21 @@ _REACH_MM = 15.0
 
 
 def align_by_information(
-    image: Volume, points: np.ndarray, fixed: np.ndarray, start: np.ndarray
+    image: Volume, points: np.ndarray, fixed: np.ndarray, parts: np.ndarray, start: np.ndarray
 ) -> np.ndarray:
     """Return the matrix, a rigid motion from `start`, that takes `points` into the image.
 
     It maximises the information between the image and the values `fixed` [N] at those points.
+    Each of the numbered `parts` [N] has its own histogram rows, so the relation may differ in each.
     """
     points = transform(start, points)
     seen = image.contains(points)
-    points, fixed = points.compress(seen, 1), fixed[seen]
+    points, fixed, parts = points.compress(seen, 1), fixed[seen], parts[seen]
     if len(fixed) < 100:
         return start
     centre = points.mean(1)
     bins = int(np.clip(np.sqrt(len(fixed)) / 5, 12, 32))
-    rows = _bin_positions(fixed, _bin_range(fixed), bins).round().astype(np.intp)
+    rows = _bin_positions(fixed, _bin_range(fixed), bins).round().astype(np.intp) + bins * parts
     lowest, highest = _bin_range(image.sample(points))
 
     def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
@@ -61,10 +62,10 @@ def mutual_information(
     tt, uu = t * t, u * u
     weights = (uu * u / 6, 2 / 3 - tt + tt * t / 2, 2 / 3 - uu + uu * u / 2, tt * t / 6)
     slopes = (-uu / 2, 1.5 * tt - 2 * t, 2 * u - 1.5 * uu, tt / 2)
-    width = bins + 3
+    height, width = int(rows.max()) + 1, bins + 3
     cells = rows * width + first
-    counts = np.sum([np.bincount(cells + k, w, bins * width) for k, w in enumerate(weights)], 0)
-    joint = counts.reshape(bins, width) / len(rows) + 1e-12
+    counts = np.sum([np.bincount(cells + k, w, height * width) for k, w in enumerate(weights)], 0)
+    joint = counts.reshape(height, width) / len(rows) + 1e-12
     logs = np.log(joint / joint.sum(0) / joint.sum(1, keepdims=True))
     slope = np.sum([s * logs.take(cells + k) for k, s in enumerate(slopes)], 0)
     return float((joint * logs).sum()), slope / len(rows)

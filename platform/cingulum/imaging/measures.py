@@ -11,7 +11,7 @@ import numpy as np
 from scipy import ndimage
 
 from cingulum.imaging.correlation import correlation
-from cingulum.imaging.motion import displacement
+from cingulum.imaging.motion import displacement, turn_degrees
 from cingulum.imaging.registration import points_around_brain, refit_interior
 from cingulum.imaging.template import Map, smooth_map
 from cingulum.imaging.volume import FWHM_PER_SIGMA, Volume, transform
@@ -33,14 +33,15 @@ def measure_t1(
         _median(values[in_mask & (_template(tissue, 2)[in_template] > 0.7)])
         for tissue in ("wm", "gm")
     )
-    brain_ml = _millilitres(mask)
-    template_ml = _millilitres(smooth_map("mask", 1).moved(from_template))
+    brain_ml = mask.total_ml
+    template_ml = smooth_map("mask", 1).moved(from_template).total_ml
     refitted = refit_interior(head, from_template)
     return _edge_width(head, from_template) | {
         "template_fit": correlation(values[seen], _template("t1", 3)[None, in_template][:, seen]),
         "brain_ml": brain_ml,
         "mask_overlap": float(2 * template_ml * in_mask.mean() / (brain_ml + template_ml)),
         "mask_misfit": _mask_misfit(head, mask),
+        "turn_degrees": turn_degrees(from_template),
         "coverage": float(seen.mean()),
         "stretch": stretch(from_template),
         "disagreement_mm": displacement(refitted, from_template, _points()[:, in_template]),
@@ -58,6 +59,7 @@ def measure_pet(pet: Volume, from_template: np.ndarray) -> dict[str, float]:
     brain = _median(values[in_template])
     return _edge_width(pet, from_template) | {
         "template_fit": correlation(values[seen], tissues[:, seen]),
+        "turn_degrees": turn_degrees(from_template),
         "coverage": float(seen[in_template].mean()),
         "scalp_brightness": float(np.quantile(scalp, 0.9)) / brain if brain > 0 else 0.0,
     }
@@ -122,10 +124,6 @@ def _scalp() -> np.ndarray:
 @cache
 def _template(name: Map, sigma_mm: float) -> np.ndarray:
     return smooth_map(name, sigma_mm).sample(_points())
-
-
-def _millilitres(mask: Volume) -> float:
-    return float(mask.data.sum(dtype=float)) * mask.voxel_ml
 
 
 def _median(values: np.ndarray) -> float:

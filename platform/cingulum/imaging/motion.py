@@ -40,6 +40,17 @@ def rotation(vector: np.ndarray) -> np.ndarray:
     return np.eye(3) + np.sinc(turns) * cross + np.sinc(turns / 2) ** 2 / 2 * cross @ cross
 
 
+def turn_and_shape(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Split a 4x4 matrix's linear part into a rotation times a symmetric stretch."""
+    left, scales, right = np.linalg.svd(matrix[:3, :3])
+    return left @ right, right.T * scales @ right
+
+
+def turn_degrees(matrix: np.ndarray) -> float:
+    cosine = (np.trace(turn_and_shape(matrix)[0]) - 1) / 2
+    return float(np.degrees(np.arccos(np.clip(cosine, -1, 1))))
+
+
 def displacement(first: np.ndarray, second: np.ndarray, points: np.ndarray) -> float:
     """The mean distance, in millimetres, between where two matrices send the points."""
     return float(np.linalg.norm(transform(first - second, points), axis=0).mean())

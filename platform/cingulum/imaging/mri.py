@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from cingulum.imaging.bias import bias_field
 from cingulum.imaging.measures import measure_t1
@@ -13,7 +12,7 @@ from cingulum.imaging.quality import judge, refuse_blank, sidecar_problems
 from cingulum.imaging.reading import open_scan, read_mask
 from cingulum.imaging.registration import register_t1
 from cingulum.imaging.settings import PreprocessSettings
-from cingulum.imaging.stripping import brain_mask, is_stripped
+from cingulum.imaging.stripping import brain_mask, is_stripped, upright_brain_mask
 from cingulum.imaging.template import grid
 from cingulum.imaging.volume import Volume, transform
 from cingulum.records.errors import InputError
@@ -36,15 +35,19 @@ def prepare_mri(
     with open_scan(uri, settings.assume_axes) as scan:
         head = scan.only_frame()
     refuse_blank(head)
-    mask = head.holding(_own_mask(mask_uri, head, settings) if mask_uri else brain_mask(head))
-    box = mask.box(_MARGIN_MM)
-    inside, raw = mask.cropped(box), head.cropped(box)
-    brain = _corrected(raw, inside.data)
-    # Zeros around a whole head are padding, and may hide that it was cut.
     stripped = is_stripped(head)
+    # Zeros around a whole head are padding, and may hide that it was cut.
     view = head if stripped else head.cropped(head.box())
-    brain_ml = np.count_nonzero(inside.data) * inside.voxel_ml
-    from_template = np.eye(4) if registered else register_t1(brain, view, brain_ml)
+    mask = _own_mask(mask_uri, head, settings) if mask_uri else brain_mask(head)
+    raw, inside, brain = _extract(head, mask)
+    from_template = np.eye(4) if registered else register_t1(brain, inside, view)
+    if (
+        not (mask_uri or stripped)
+        and (better := upright_brain_mask(head, from_template)) is not None
+    ):
+        mask = better
+        raw, inside, brain = _extract(head, mask)
+        from_template = register_t1(brain, inside, view)
     to_template = np.linalg.inv(from_template)
     volume = _z_scores(brain.moved(to_template), inside.moved(to_template), settings.voxel_mm)
     measures = measure_t1(brain, raw, inside, view, from_template)
@@ -56,7 +59,7 @@ def prepare_mri(
         problems=sidecar_problems(scan.sidecar, "mri") + judge("mri", measures),
         picture=draw(volume, settings.voxel_mm, limits=(-3, 2.2)),
         to_template=to_template,
-        mask=scan.in_file_order(mask.data),
+        mask=scan.in_file_order(mask),
     )
     return prepared, Anatomy(brain, from_template)
 
@@ -74,6 +77,13 @@ def _own_mask(uri: str, head: Volume, settings: PreprocessSettings) -> np.ndarra
             "Check the pairing, and resample the mask to the scan's grid, or leave it out."
         )
     return mask.data
+
+
+def _extract(head: Volume, mask: np.ndarray) -> tuple[Volume, Volume, Volume]:
+    """The head, its mask and its corrected brain, all cropped to the mask and a margin."""
+    box = head.holding(mask).box(_MARGIN_MM)
+    raw, inside = head.cropped(box), head.holding(mask).cropped(box)
+    return raw, inside, _corrected(raw, inside.data)
 
 
 def _corrected(raw: Volume, mask: np.ndarray) -> Volume:
@@ -97,8 +107,7 @@ def _z_scores(brain: Volume, mask: Volume, voxel_mm: float) -> np.ndarray:
     """
     shape, affine = grid(voxel_mm)
     brain, mask = brain.at_resolution(voxel_mm), mask.at_resolution(voxel_mm)
-    to_index = np.linalg.inv(mask.affine) @ affine
-    share = ndimage.affine_transform(mask.data, to_index, output_shape=shape, order=1)
+    share = mask.on_grid(shape, affine)
     inside = share > 0.5
     values = brain.sample(Volume(inside, affine).points()) / share[inside]
     if values.size < 2 or not np.ptp(values) > 0:

@@ -75,6 +75,8 @@ def prepare_pet(
     inside = template_mask(settings.voxel_mm)
     volume = np.zeros(shape, np.float32)
     volume[inside] = frames.sample(Volume(inside, affine).points(), settings.voxel_mm) / uptake
+    if not abs(volume).max() <= np.finfo(np.float16).max:
+        raise InputError("The uptake is implausible: the reference region is all but empty.")
     measures |= measure_pet(mean, from_template) | {
         "cortical_suvr": _mean_of_seen(frames.sample(region("cortex").points())) / uptake,
         "peak_suvr": float(abs(volume).max()),

@@ -23,7 +23,7 @@ def whole_cerebellum(at: Tissue) -> np.ndarray:
     """Without its top, into which the cortex spills, and its foot, which scanners often miss."""
     brainstem = (at.x < 12) & (at.y > -49)
     behind_peduncles = (at.y < -33) & ~brainstem
-    return behind_peduncles & (at.z < _tentorium(at) - 3) & (at.z > -53) & (at.interior > 0.82)
+    return behind_peduncles & (at.z < _tentorium(at.x) - 3) & (at.z > -53) & (at.interior > 0.82)
 
 
 def cerebellar_grey(at: Tissue) -> np.ndarray:
@@ -41,7 +41,7 @@ def pons(at: Tissue) -> np.ndarray:
 def cortex(at: Tissue) -> np.ndarray:
     """Where amyloid gathers: frontal, cingulate, parietal and lateral temporal cortex."""
     x, y, z = at.x, at.y, at.z
-    cerebrum = (z > _tentorium(at) + 8) | ((y > -30) & (z > -24))
+    cerebrum = (z > _tentorium(at.x) + 8) | ((y > -30) & (z > -24))
     occipital = (y < -72) | ((y < -45) & (x < 38) & (z < 14))
     sensorimotor = (abs(y + 0.45 * (z - 30) + 8) < 14) & (z > 30) & ((x > 14) | (z > 50))
     deep_and_medial_temporal = (x < 38) & (y > -48) & (y < 8) & (z < 26)
@@ -50,8 +50,15 @@ def cortex(at: Tissue) -> np.ndarray:
     return cerebrum & ~spared & (at.grey > 0.4) & (at.interior > 0.985)
 
 
-def _tentorium(at: Tissue) -> np.ndarray:
-    return -15 - 0.005 * at.x**2
+def hindbrain(points: np.ndarray) -> np.ndarray:
+    """Tell which MNI points [3, N] lie in or around the cerebellum."""
+    x, y, z = points
+    return (z < _tentorium(x)) & (y < -30)
+
+
+def _tentorium(x: np.ndarray) -> np.ndarray:
+    """The height of the cerebellum's roof."""
+    return -15 - 0.005 * x**2
 
 
 REGIONS = {draw.__name__: draw for draw in (whole_cerebellum, cerebellar_grey, pons, cortex)}

@@ -1,17 +1,20 @@
 """Coarse-to-fine registrations. Every matrix here leads from template space to a scan's."""
 
+import itertools
 import math
 from functools import cache
 
 import numpy as np
 
-from cingulum.imaging.correlation import Target, align
-from cingulum.imaging.motion import rotation
-from cingulum.imaging.template import Map, smooth_map
+from cingulum.imaging.correlation import Target, align, correlation
+from cingulum.imaging.motion import rotation, turn_and_shape
+from cingulum.imaging.regions import hindbrain
+from cingulum.imaging.template import smooth_map
 from cingulum.imaging.volume import FWHM_PER_SIGMA, Volume, transform
 
-# The Gaussian's sigma in millimetres, and the number of points.
-_LEVELS = {4.0: 3_000, 2.0: 12_000, 1.0: 60_000}
+# By the Gaussian's sigma in millimetres.
+_POINTS = {4.0: 2_000, 2.0: 12_000, 1.0: 60_000}
+_TOLERANCE_MM = {4.0: 0.4, 2.0: 0.05, 1.0: 0.01}
 # Heads nod far more than they turn or tilt, and a nod is what a single start gets wrong.
 _NODS_DEGREES = (0, -30, 30)
 _PET_SIGMA_MM = 6 / FWHM_PER_SIGMA
@@ -19,13 +22,13 @@ _TEMPLATE_ML = 1887
 _BRAIN_HEIGHT_MM = 150
 
 
-def register_t1(brain: Volume, view: Volume, brain_ml: float) -> np.ndarray:
+def register_t1(brain: Volume, mask: Volume, view: Volume) -> np.ndarray:
     """Fit the template to a stripped T1 with 12 parameters."""
     matrix = None
     for sigma in _sigmas(brain):
         image, target = brain.blurred(sigma, 2 * min(sigma, 2)), _t1_target(sigma)
         if matrix is None:
-            scale = np.clip((brain_ml / _TEMPLATE_ML) ** (1 / 3), 0.85, 1.05)
+            scale = np.clip((mask.total_ml / _TEMPLATE_ML) ** (1 / 3), 0.85, 1.05)
             matrix = _best_start(image, view, target, scale * np.eye(3), image.centre())
         matrix, _ = align(image, view, target, matrix, rigid=False)
     assert matrix is not None
@@ -59,11 +62,12 @@ def register_pet_to_t1(pet: Volume, brain: Volume, to_t1: np.ndarray) -> tuple[n
     """
     from cingulum.imaging.information import align_by_information
 
-    guess = _place_pet(pet, to_t1[:3, :3])
+    guess = _place_pet(pet, turn_and_shape(to_t1)[1])
     coarse = max(pet.spacing.min(), brain.spacing.min()) >= 3.5
     points = points_around_brain(12_000 if coarse else 80_000, margin_sigma_mm=4)
     fixed = brain.at_resolution(4).sample(transform(to_t1, points))
-    return align_by_information(pet.at_resolution(4), points, fixed, guess), guess
+    found = align_by_information(pet.at_resolution(4), points, fixed, _parts(points), guess)
+    return found, guess
 
 
 @cache
@@ -78,30 +82,45 @@ def points_around_brain(count: int, margin_sigma_mm: float) -> np.ndarray:
     return chosen + np.random.RandomState(0).uniform(-1, 1, chosen.shape)
 
 
+def _parts(points: np.ndarray) -> np.ndarray:
+    """Number the cerebellum and the cerebrum's eighths: uptake varies where a T1 does not."""
+    eighth = np.array([1, 2, 4]) @ (points > np.array([[0], [-17], [15]]))
+    return np.where(hindbrain(points), 8, eighth)
+
+
 def _sigmas(image: Volume) -> list[float]:
     """Levels finer than the scan would cost time and add nothing."""
-    return [sigma for sigma in _LEVELS if sigma > 1 or image.spacing.min() < 3]
+    return [sigma for sigma in _POINTS if sigma > 1 or image.spacing.min() < 3]
 
 
 @cache
 def _t1_target(sigma: float) -> Target:
-    points = points_around_brain(_LEVELS[sigma], max(sigma, 2))
-    return Target(points, smooth_map("t1", sigma).sample(points)[None])
+    points = points_around_brain(_POINTS[sigma], max(sigma, 2))
+    return Target(points, smooth_map("t1", sigma).sample(points)[None], _TOLERANCE_MM[sigma])
 
 
 @cache
 def _interior_target(sigma: float) -> Target:
     whole = _t1_target(sigma)
     deep = smooth_map("mask", 4).sample(whole.points) > 0.8
-    return Target(whole.points[:, deep], whole.patterns[:, deep])
+    return Target(whole.points[:, deep], whole.patterns[:, deep], tolerance_mm=0.4)
 
 
 @cache
 def _pet_target(sigma: float) -> Target:
-    points = points_around_brain(_LEVELS[sigma], 4)
+    points = points_around_brain(_POINTS[sigma], 4)
     blur = math.hypot(sigma, _PET_SIGMA_MM)
-    maps: tuple[Map, ...] = ("gm", "wm")
-    return Target(points, np.array([smooth_map(name, blur).sample(points) for name in maps]))
+    grey = smooth_map("gm", 1)
+    cerebellar = np.zeros_like(grey.data)
+    cerebellar[grey.data != 0] = grey.data[grey.data != 0] * hindbrain(grey.points())
+    maps = (
+        smooth_map("gm", blur),
+        smooth_map("wm", blur),
+        grey.holding(cerebellar).blurred(math.sqrt(blur**2 - 1)),
+    )
+    return Target(
+        points, np.array([tissue.sample(points) for tissue in maps]), _TOLERANCE_MM[sigma]
+    )
 
 
 def _place_pet(pet: Volume, linear: np.ndarray) -> np.ndarray:
@@ -111,18 +130,37 @@ def _place_pet(pet: Volume, linear: np.ndarray) -> np.ndarray:
     level = np.quantile(image.data[image.data >= image.data.mean()], 0.9)
     bright = image.holding(image.data >= level - abs(level) / 2).points()
     head = bright[:, bright[2] >= np.quantile(bright[2], 0.995) - _BRAIN_HEIGHT_MM]
-    # Keep the size and shape, and drop the turn that the head had in another scanner.
-    _, sizes, axes = np.linalg.svd(linear)
-    return _best_start(image, pet, _pet_target(4.0), axes.T * sizes @ axes, head.mean(1))
+    return _best_start(image, pet, _pet_target(4.0), linear, head.mean(1))
 
 
 def _best_start(
     image: Volume, view: Volume, target: Target, linear: np.ndarray, centre: np.ndarray
 ) -> np.ndarray:
-    fits = []
-    for nod in _NODS_DEGREES:
-        start = np.eye(4)
-        start[:3, :3] = rotation(np.radians([nod, 0, 0])) @ linear
-        start[:3, 3] = centre - start[:3, :3] @ target.points.mean(1)
-        fits.append(align(image, view, target, start, rigid=True))
+    """Search rigidly from upright, and from the likeliest two of the other 23 ways to lie.
+
+    A brain fits the template passably even back to front. Finding the better, turned fit is what
+    lets quality control see that a header is wrong.
+    """
+    middle = target.points.mean(1)
+
+    def start(turn: np.ndarray) -> np.ndarray:
+        matrix = np.eye(4)
+        matrix[:3] = np.column_stack([turn @ linear, centre - turn @ linear @ middle])
+        return matrix
+
+    def unrefined(matrix: np.ndarray) -> float:
+        return correlation(image.sample(transform(matrix, target.points)), target.patterns)
+
+    starts = [start(rotation(np.radians([nod, 0, 0]))) for nod in _NODS_DEGREES]
+    starts += sorted(map(start, _quarter_turns()), key=unrefined)[-2:]
+    fits = (align(image, view, target, matrix, rigid=True) for matrix in starts)
     return max(fits, key=lambda fit: fit[1])[0]
+
+
+@cache
+def _quarter_turns() -> list[np.ndarray]:
+    swaps = itertools.product(
+        itertools.permutations(np.eye(3)), itertools.product((1, -1), repeat=3)
+    )
+    matrices = (np.array(rows) * signs for rows, signs in swaps)
+    return [turn for turn in matrices if np.linalg.det(turn) > 0 and np.trace(turn) < 3]

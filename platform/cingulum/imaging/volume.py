@@ -34,6 +34,11 @@ class Volume:
     def voxel_ml(self) -> float:
         return abs(float(np.linalg.det(self.affine[:3, :3]))) / 1000
 
+    @property
+    def total_ml(self) -> float:
+        """The volume of a mask."""
+        return float(self.data.sum(dtype=float)) * self.voxel_ml
+
     def holding(self, data: np.ndarray) -> "Volume":
         """Other voxels on the same grid."""
         return Volume(data, self.affine)
@@ -124,8 +129,10 @@ class Volume:
 
     def on_grid(self, shape: tuple[int, ...], affine: np.ndarray) -> np.ndarray:
         """Interpolate trilinearly on another grid, with zeros beyond this one."""
-        points = transform(affine, np.indices(shape, dtype=float).reshape(3, -1))
-        return self.sample_or_zero(points).reshape(shape)
+        to_index = np.linalg.inv(self.affine) @ affine
+        return ndimage.affine_transform(
+            self.data, to_index, output_shape=shape, output=np.float32, order=1
+        )
 
 
 def _gaussian(length: int, sigma: float, step: int) -> np.ndarray:
