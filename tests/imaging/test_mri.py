@@ -56,15 +56,13 @@ def test_the_result_does_not_depend_on_threads_or_earlier_work(visit):
         assert again[modality].measures == scan.measures
 
 
-@pytest.mark.parametrize("change", ["tiny units", "huge units", "nan", "stripped", "long neck"])
+@pytest.mark.parametrize("change", ["tiny units", "huge units", "nan", "long neck"])
 def test_what_should_not_matter_does_not(visit, tmp_path, change):
     head, mask, affine = visit.mri, visit.mask, visit.affine
     if change.endswith("units"):
         head = head * (1e-9 if change == "tiny units" else 1e9)
     elif change == "nan":
         head = np.where(head < 3, np.nan, head)
-    elif change == "stripped":
-        head, mask = head * mask, None
     else:
         head = np.pad(head, [(0, 0), (0, 0), (30, 0)], constant_values=80)
         mask = np.pad(mask, [(0, 0), (0, 0), (30, 0)])
@@ -72,6 +70,13 @@ def test_what_should_not_matter_does_not(visit, tmp_path, change):
     scan = prepared(tmp_path, head, mask, affine)
     assert scan.problems == []
     assert scan.volume == pytest.approx(visit.scans["mri"].volume, abs=0.02)
+
+
+def test_a_stripped_brain_keeps_its_outline(visit, tmp_path):
+    scan = prepared(tmp_path, visit.mri * visit.mask, None, visit.affine)
+    assert scan.problems == []
+    assert np.array_equal(scan.mask.data, visit.mask)
+    assert error_mm(scan.to_template, visit.scans["mri"].to_template) < 0.3
 
 
 def test_a_sheared_header_is_followed(visit, tmp_path):
@@ -88,13 +93,6 @@ def test_detail_finer_than_the_grid_does_not_alias(tmp_path):
         for data in (head, head * stripes)
     )
     assert np.std((striped - plain)[plain != 0]) < 0.05  # sampling alone leaves about 0.6
-
-
-def test_registered_scans_are_not_moved_and_the_claim_is_checked(visit, tmp_path):
-    scan = prepared(tmp_path, *synthetic_t1(np.eye(4)), space="mni")
-    assert scan.problems == []
-    assert np.array_equal(scan.to_template, np.eye(4))
-    assert prepared(tmp_path, visit.mri, visit.mask, visit.affine, space="mni").problems
 
 
 def test_a_real_head_is_masked_and_comes_back_from_30_degrees_and_40_mm(real_data, tmp_path):

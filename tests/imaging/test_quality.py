@@ -52,6 +52,31 @@ def test_truncated_scans_are_set_aside(visit, tmp_path, kept, padded):
     assert "truncated" in reasons(as_pet(tmp_path, cut(visit.pet), affine))
 
 
+@pytest.mark.parametrize("lost", [np.s_[:, :, 25:], np.s_[:, :, :14], np.s_[25:], np.s_[:, 29:]])
+def test_a_stripped_brain_with_a_blank_slab_is_set_aside(visit, tmp_path, lost):
+    brain = visit.mri * visit.mask
+    brain[lost] = 0
+    assert "truncated" in reasons(
+        prepare(mri=save(tmp_path / "t1.nii", brain, visit.affine))["mri"]
+    )
+
+
+def test_scans_given_as_registered_are_checked(tmp_path):
+    def scans(pose):
+        head, mask, affine = synthetic_t1(pose)
+        arrays = {"mri": head, "mask": mask, "pet": synthetic_pet(pose)[0]}
+        files = {
+            name: save(tmp_path / f"{name}.nii", data, affine) for name, data in arrays.items()
+        }
+        return prepare(**files, tracer="pib", space="mni").values()
+
+    for scan in scans(np.eye(4)):
+        assert scan.problems == []
+        assert np.array_equal(scan.to_template, np.eye(4))
+    for scan in scans(np.diag([0.88, 0.88, 0.88, 1])):
+        assert "not in MNI space" in reasons(scan)
+
+
 @pytest.mark.parametrize("value", [0, 7, -1, np.nan])
 def test_empty_scans_are_set_aside(visit, tmp_path, value):
     blank = np.full(visit.mri.shape, value)

@@ -35,7 +35,6 @@ def measure_t1(
     )
     brain_ml = mask.total_ml
     template_ml = smooth_map("mask", 1).moved(from_template).total_ml
-    refitted = refit_interior(head, from_template)
     return _edge_width(head, from_template) | {
         "template_fit": correlation(values[seen], _template("t1", 3)[None, in_template][:, seen]),
         "brain_ml": brain_ml,
@@ -44,7 +43,7 @@ def measure_t1(
         "turn_degrees": turn_degrees(from_template),
         "coverage": float(seen.mean()),
         "stretch": stretch(from_template),
-        "disagreement_mm": displacement(refitted, from_template, _points()[:, in_template]),
+        "disagreement_mm": distance_mm(refit_interior(head, from_template), from_template),
         "tissue_contrast": 2 * (white - grey) / max(white + grey, 1e-6),
     }
 
@@ -63,6 +62,11 @@ def measure_pet(pet: Volume, from_template: np.ndarray) -> dict[str, float]:
         "coverage": float(seen[in_template].mean()),
         "scalp_brightness": float(np.quantile(scalp, 0.9)) / brain if brain > 0 else 0.0,
     }
+
+
+def distance_mm(first: np.ndarray, second: np.ndarray) -> float:
+    """The mean distance between where two matrices send the template's brain."""
+    return displacement(first, second, _points()[:, _template("mask", 1) > 0.5])
 
 
 def stretch(matrix: np.ndarray) -> float:

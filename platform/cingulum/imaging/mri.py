@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cingulum.imaging.bias import bias_field
-from cingulum.imaging.measures import measure_t1
+from cingulum.imaging.measures import distance_mm, measure_t1
 from cingulum.imaging.picture import draw
 from cingulum.imaging.prepared import PreparedScan
 from cingulum.imaging.quality import judge, refuse_blank, sidecar_problems
@@ -36,21 +36,21 @@ def prepare_mri(
         head = scan.only_frame()
     refuse_blank(head)
     stripped = is_stripped(head)
-    # Zeros around a whole head are padding, and may hide that it was cut.
-    view = head if stripped else head.cropped(head.box())
+    # Zeros around a head are padding, and may hide that it was cut.
+    view = head.cropped(head.box())
     mask = _own_mask(mask_uri, head, settings) if mask_uri else brain_mask(head)
     raw, inside, brain = _extract(head, mask)
-    from_template = np.eye(4) if registered else register_t1(brain, inside, view)
-    if (
-        not (mask_uri or stripped)
-        and (better := upright_brain_mask(head, from_template)) is not None
-    ):
+    fitted = register_t1(brain, inside, view)
+    if not (mask_uri or stripped) and (better := upright_brain_mask(head, fitted)) is not None:
         mask = better
         raw, inside, brain = _extract(head, mask)
-        from_template = register_t1(brain, inside, view)
+        fitted = register_t1(brain, inside, view)
+    from_template = np.eye(4) if registered else fitted
     to_template = np.linalg.inv(from_template)
     volume = _z_scores(brain.moved(to_template), inside.moved(to_template), settings.voxel_mm)
     measures = measure_t1(brain, raw, inside, view, from_template)
+    if registered:
+        measures["offset_mm"] = distance_mm(fitted, from_template)
     if stripped and not mask_uri:
         del measures["mask_misfit"]  # the outline is the image's own
     prepared = PreparedScan(

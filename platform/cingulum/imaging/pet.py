@@ -9,8 +9,7 @@ from cingulum.imaging.frames import (
     correct_motion,
     static_timing_problems,
 )
-from cingulum.imaging.measures import measure_pet, stretch
-from cingulum.imaging.motion import displacement
+from cingulum.imaging.measures import distance_mm, measure_pet, stretch
 from cingulum.imaging.mri import Anatomy
 from cingulum.imaging.partial_volume import deconvolve
 from cingulum.imaging.picture import draw
@@ -57,7 +56,7 @@ def prepare_pet(
     frames, problems = _read_frames(uri, tracer, settings)
     frames, motion_mm = correct_motion(frames)
     mean = frames.mean()
-    from_template, measures = (np.eye(4), {}) if registered else _register(mean, anatomy)
+    from_template, measures = _register(mean, anatomy, registered)
     to_template = np.linalg.inv(from_template)
     if fwhm_mm := settings.partial_volume_fwhm_mm:
         frames = Frames([deconvolve(volume, fwhm_mm) for volume in frames.volumes], frames.weights)
@@ -110,13 +109,16 @@ def _read_frames(uri: str, tracer: str, settings: PreprocessSettings) -> tuple[F
     return Frames(volumes, weights / weights.sum()), problems
 
 
-def _register(pet: Volume, anatomy: Anatomy | None) -> tuple[np.ndarray, dict[str, float]]:
+def _register(
+    pet: Volume, anatomy: Anatomy | None, registered: bool
+) -> tuple[np.ndarray, dict[str, float]]:
+    if registered:
+        return np.eye(4), {"offset_mm": distance_mm(register_pet_alone(pet), np.eye(4))}
     if anatomy is None:
         matrix = register_pet_alone(pet)
         return matrix, {"through_mri": 0.0, "stretch": stretch(matrix)}
     matrix, guess = register_pet_to_t1(pet, anatomy.brain, anatomy.from_template)
-    apart = displacement(matrix, guess, region("cortex").points())
-    return matrix, {"through_mri": 1.0, "disagreement_mm": apart}
+    return matrix, {"through_mri": 1.0, "disagreement_mm": distance_mm(matrix, guess)}
 
 
 def _mean_of_seen(values: np.ndarray) -> float:

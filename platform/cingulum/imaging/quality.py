@@ -23,6 +23,7 @@ MEASURES = {
     "scalp_brightness": "The brightest tenth of a PET's scalp, over the brain's median",
     "coverage": "Share of the template's brain that lies in the field of view",
     "turn_degrees": "Angle between the head, as the header places it, and the template",
+    "offset_mm": "How far registration would move a scan that was given as registered",
     "stretch": "Largest scale of the affine over its smallest; 1 keeps the head's proportions",
     "tissue_contrast": "White minus grey matter, over their mean; positive in a T1",
     "cortical_suvr": "Mean SUVR in frontal, cingulate, parietal and lateral temporal cortex",
@@ -50,6 +51,11 @@ class _Limit(NamedTuple):
 
 _TRUNCATED = "The scan is truncated"
 _MISREGISTERED = "The scan is misregistered, or is another kind of image"
+_POSITION = (
+    _Limit("turn_degrees", 10, 70, "The header's directions are wrong"),
+    _Limit("stretch", 1.1, 1.45, "The head is distorted or cut"),
+    _Limit("offset_mm", 1, 6, "The scan is given as registered, but is not in MNI space"),
+)
 _LIMITS: dict[Modality, tuple[_Limit, ...]] = {
     "mri": (
         _Limit("coverage", 1, 0.97, _TRUNCATED),
@@ -59,8 +65,7 @@ _LIMITS: dict[Modality, tuple[_Limit, ...]] = {
         _Limit("disagreement_mm", 2, 8, "The scan is misregistered, or its brain mask is wrong"),
         _Limit("mask_misfit", -0.18, 0.04, "The brain mask does not fit this scan"),
         _Limit("mask_overlap", 0.95, 0.85, "The brain mask has the wrong shape"),
-        _Limit("turn_degrees", 10, 70, "The header's directions are wrong"),
-        _Limit("stretch", 1.1, 1.45, "The head is distorted or cut"),
+        *_POSITION,
         _Limit("brain_ml", 1450, 750, "The brain mask is too small"),
         _Limit("brain_ml", 1450, 2600, "The brain mask is too large"),
     ),
@@ -69,8 +74,7 @@ _LIMITS: dict[Modality, tuple[_Limit, ...]] = {
         _Limit("reference_coverage", 1, 0.9, "The reference region is truncated"),
         _Limit("template_fit", 0.85, 0.45, _MISREGISTERED),
         _Limit("disagreement_mm", 2, 10, "The scan is misregistered"),
-        _Limit("turn_degrees", 10, 70, "The header's directions are wrong"),
-        _Limit("stretch", 1.1, 1.45, "The head is distorted or cut"),
+        *_POSITION,
         _Limit("motion_mm", 0, 15, "The head moved too much"),
         _Limit("cortical_suvr", 1.3, 0.5, "The uptake is implausible"),
         _Limit("cortical_suvr", 1.3, 6, "The uptake is implausible"),
