@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import torch
 from sklearn.metrics import balanced_accuracy_score
+from tests.support.synthetic import COHORT, EFFECTS, planted_effect, ridge, site_accuracy, voxels
 
 from benchmarks.case import Case
 from benchmarks.synthetic import SETTINGS, preprocessed, scratch_workspace
@@ -16,7 +17,6 @@ from cingulum.imaging.template import template_mask
 from cingulum.records.visits import MODALITIES
 from cingulum.store.volumes import encode_volume
 from cingulum.workflows.harmonisation import fit_harmoniser
-from tests.support.synthetic import COHORT, EFFECTS, planted_effect, ridge, site_accuracy, voxels
 
 _VARIANTS = {
     "tracer scales only": HarmoniseSettings(histogram=False, combat=False),

@@ -10,13 +10,13 @@ from functools import cache
 import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
+from tests.support.synthetic import FOLDS, first_visits, ridge, voxels
 
 from benchmarks.case import Case
 from cingulum.cohorts.synthetic.settings import SyntheticSettings
 from cingulum.harmonize.tracers import CENTILOID
 from cingulum.store.workspace import Workspace
 from cingulum.workflows.synthesis import synthesise
-from tests.support.synthetic import FOLDS, first_visits, ridge, voxels
 
 SETTINGS = SyntheticSettings(subjects=500)
 _TRUTH = ["age", "hippocampal_loss", "cortical_loss", "global_loss", "ventricle_mm", "centiloid"]

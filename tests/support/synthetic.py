@@ -30,7 +30,7 @@ EFFECTS = {
 
 
 def first_visits(workspace, settings):
-    """Store each subject's first scans that pass the checks, and return their rows with the truth."""
+    """Store the first scans that pass the checks, and return their rows with the truth."""
     rows = []
     for index in range(settings.subjects):
         subject = make_subject(settings, index)
