@@ -1,4 +1,14 @@
-# A ResNet-10 that trains on a CPU, for voxels of 4 to 6 mm.
-network: {backbone: resnet10, width: 16, stages: 3, pool: 2, embedding: 64}
-pretrain: {batch: 32, queue: 256, momentum: 0.95}
-finetune: {batch: 32, learning_rate: 1.0e-3}
+# A ResNet-10 that trains on a CPU, for voxels of 4 to 6 mm. It keeps the layout of the last map,
+# and sees whole volumes: within a CPU's budget it does not learn to match random crops.
+network: {backbone: resnet10, width: 16, stem: 3, stages: 2, pool: 4, embedding: 64}
+pretrain:
+  batch: 32
+  queue: 256
+  momentum: 0.95
+  mri: &gentle {crop_mm: null, shift_mm: 0, rotation_degrees: 5, blur_voxels: 0.6}
+  pet: *gentle
+finetune:
+  batch: 32
+  learning_rate: 1.0e-3
+  mri: *gentle
+  pet: *gentle

@@ -94,7 +94,7 @@ class Finetuning(Objective):
         present = visits.present.clone()
         present[np.searchsorted(visits.rows, choice.pet_dropped), PET] = False
         outputs = self._outputs(replace(visits, present=present))
-        z = self.network.encoders.embed(visits.features[visits.present.all(dim=1)])
+        z = self.network.embed(visits.features, visits.present)[visits.present.all(dim=1)]
         terms = {"distillation": regress_to(z[:, MRI], z[:, PET])}
         total = self.schedule.distillation * terms["distillation"]
         for task, (target, rows) in enumerate(zip(self.targets, choice.rows, strict=True)):

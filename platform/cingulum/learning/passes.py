@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 import torch
@@ -129,10 +130,12 @@ def _encode(
 ) -> Tensor:
     views = batch.views[chunk]
     modality, volumes, scanners = feed.load(batch, views)
+    change = None
     if views.draws is not None:
-        volumes = augment(volumes, views.draws, augmentation[modality], feed.voxel_mm)
+        settings = augmentation[modality]
+        change = partial(augment, draws=views.draws, settings=settings, voxel_mm=feed.voxel_mm)
     with torch.autocast(volumes.device.type, torch.bfloat16, enabled=bfloat16):
-        return encoders(modality, volumes, scanners)
+        return encoders(modality, volumes, scanners, change)
 
 
 def _chunks(batch: Batch, size: int) -> Iterator[np.ndarray]:

@@ -102,8 +102,10 @@ class Pretraining(Objective):
         """Eq. 7: the weighted sum of the six terms."""
         is_key = views.part == Part.KEY
         anchors, keys = np.flatnonzero(views.part == Part.ANCHOR), np.flatnonzero(is_key)
-        z = self.network.embed(features)
-        z = z.index_put((_like(z, keys),), self.momentum.embed(features[keys].detach()))
+        online = np.flatnonzero(~is_key)
+        z = features.new_zeros(len(views), self.network.architecture.network.embedding)
+        z[online] = self.network.embed(features[online], views.modality[online])
+        z[keys] = self.momentum.embed(features[keys].detach(), views.modality[keys])
         terms = self._contrastive(z, views) | self._longitudinal(z, views)
         terms["byol"] = regress_to(self.predictor(z[anchors]), z[keys])
         terms["site"] = self._site(z[anchors], views[anchors], step)
@@ -120,7 +122,7 @@ class Pretraining(Objective):
 
     def validate(self, features: Tensor) -> dict[str, float]:
         measures = self.probe(VisitFeatures.of(features, self.validation))
-        z = self.network.embed(features)
+        z = self.network.embed(features, self.validation.modality)
         for number, modality in enumerate(MODALITIES):
             chosen = self.validation.where(number, Part.ANCHOR)
             if len(set(self.person[self.validation.row[chosen]])) > 2:

@@ -15,9 +15,10 @@ class NetworkSettings(Settings):
     )
     width: int = Field(64, ge=8, le=256, multiple_of=8)  # channels of the first stage
     stages: int = Field(4, ge=1, le=4)
-    stem: Literal["standard", "light"] = "standard"  # divides each side by 4, or by 2
+    stem: int = Field(7, ge=3, le=7)  # side of a ResNet's first kernel
     pool: int = Field(1, ge=1, le=8)  # cells per side that the last map is averaged into
     norm: Literal["group", "dsbn"] = "group"
+    centre: bool = True  # subtract the mean training volume, and standardise the embeddings
     embedding: int = Field(128, ge=2, le=4096)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from cingulum.records.errors import InputError, StorageError
 from cingulum.records.visits import MODALITIES
+from cingulum.registry.leakage import refuse_duplicates
 from cingulum.store.results import Result
 from cingulum.store.workspace import Workspace
 from cingulum.workflows.job import Job
@@ -60,6 +61,7 @@ def check_people(
     if job.until == "pretrain" and not job.pretrain.steps:
         raise InputError("The job ends with pretraining, which has no steps. Set `pretrain.steps`.")
     people = gather_people(job, workspace, action)
+    refuse_duplicates(people.visits)
     start = starting_point(job, workspace, people, action)
     visits = people.visits.assign(
         **{f"{m}_volume": people.visits[m] if m in job.modalities else None for m in MODALITIES}

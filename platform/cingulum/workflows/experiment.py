@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cingulum.harmonize.harmoniser import Harmoniser
+from cingulum.imaging.template import grid
 from cingulum.learning.networks.encoders import SCANNER_COLUMNS, Architecture
 from cingulum.records.errors import InputError
 from cingulum.records.keys import content_key
@@ -171,4 +172,9 @@ def _architecture(job: Job, training: pd.DataFrame, start: Result | None) -> Arc
     if start:  # DSBN's layers are those of the scanners that it began with.
         scanners = start.summary()["architecture"]["scanners"]
     known = scanners if job.network.norm == "dsbn" else {}
-    return Architecture(network=job.network, modalities=modalities, scanners=known)
+    return Architecture(
+        network=job.network,
+        shape=grid(job.preprocess.voxel_mm)[0],
+        modalities=modalities,
+        scanners=known,
+    )

@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any
 
 from cingulum.distributed.cluster import Cluster
-from cingulum.imaging.template import grid
 from cingulum.learning.ranks import Ranks
 from cingulum.learning.state import State
 from cingulum.records.progress import progress, say
@@ -47,7 +46,7 @@ def _work(experiment: Experiment, workspace: Workspace, emit: Callable[[Any], No
 
     job, ranks, told = experiment.job, Ranks.current(), ("", 0.0)
     reader = VolumeReader(workspace, int(job.resources.cache_gb * 1e9))
-    fetch = partial(stream_volumes, reader, math.prod(grid(job.preprocess.voxel_mm)[0]))
+    fetch = partial(stream_volumes, reader, math.prod(experiment.architecture.shape))
 
     def observe(stage: str, state: State) -> None:
         nonlocal told

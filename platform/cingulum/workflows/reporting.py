@@ -16,7 +16,7 @@ from cingulum.workflows.people import People
 
 TITLES = {"pretrain": "Pretraining", "finetune": "Fine-tuning"}
 _SCORES = {"pretrain": "Linear probe", "finetune": "Validation score"}
-_LIBRARIES = ("cingulum", "torch", "ray", "monai", "numpy", "nibabel", "SimpleITK", "deepbet")
+_LIBRARIES = ("cingulum", "torch", "ray", "monai", "numpy", "nibabel", "scipy", "deepbet")
 _SPLITS = {"train": "Training", "validation": "Validation", "test": "Test", "external": "External"}
 
 

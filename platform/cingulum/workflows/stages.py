@@ -9,6 +9,7 @@ import torch
 from cingulum.inference.description import Description, Provenance
 from cingulum.inference.fitting import fit_heads, head_outputs, rows_to_fit
 from cingulum.inference.model import Model
+from cingulum.learning.centring import fit_mean_volumes
 from cingulum.learning.feed import Feed, Fetcher
 from cingulum.learning.finetuning import Finetuning
 from cingulum.learning.hardware import uses_bfloat16
@@ -54,8 +55,7 @@ class Stages:
     def pretrain(self, result: Result) -> None:
         experiment = self.experiment
         encoders = Encoders(experiment.architecture)
-        if experiment.start:
-            load_encoders(experiment.start, encoders)
+        self._begin(encoders, experiment.start)
         visits, targets = experiment.development.visits, experiment.supervision.targets
         state = self._train(
             Pretraining(encoders, visits, targets, self.job.pretrain, self.job.seed), result
@@ -69,8 +69,7 @@ class Stages:
         visits, supervision = experiment.development.visits, experiment.supervision
         targets, covariates = supervision.targets, supervision.covariates
         predictor = Predictor(experiment.architecture, targets, covariates, settings.heads_read)
-        if source := experiment.results.get("pretrain", experiment.start):
-            load_encoders(source, predictor.encoders)
+        self._begin(predictor.encoders, experiment.results.get("pretrain", experiment.start))
         state = self._train(
             Finetuning(predictor, visits, covariates, settings, self.job.seed), result
         )
@@ -109,6 +108,13 @@ class Stages:
     def feed(self, scans: Scans) -> Feed:
         harmoniser, voxel_mm = self.experiment.harmoniser, self.job.preprocess.voxel_mm
         return Feed(scans.visits, harmoniser, scans.rows, voxel_mm, self.fetch, self.ranks)
+
+    def _begin(self, encoders: Encoders, source: Result | None) -> None:
+        development = self.experiment.development
+        if source:
+            load_encoders(source, encoders)
+        else:
+            fit_mean_volumes(encoders, self.feed(development), development.visits)
 
     def _train(self, objective: Objective, result: Result) -> State:
         return train(

@@ -9,6 +9,7 @@ from cingulum.registry.leakage import refuse_leakage
 from cingulum.store.results import Result
 from cingulum.store.workspace import Workspace
 from cingulum.workflows.job import Job
+from cingulum.workflows.leakage import refuse_seen_scans
 from cingulum.workflows.people import People
 
 _KEY = re.compile(r"(?<![0-9a-f])[0-9a-f]{20}(?![0-9a-f])")
@@ -29,7 +30,9 @@ def starting_point(job: Job, workspace: Workspace, people: People, action: str) 
     lineage, summary = result.lineage(), result.summary()
     require(workspace, lineage, job.use, action=action)
     visits = people.visits
-    refuse_leakage(lineage, visits["person"][visits["split"].isin(("test", "external"))])
+    testing = visits[visits["split"].isin(("test", "external"))]
+    refuse_leakage(lineage, testing["person"])
+    refuse_seen_scans(workspace, lineage, testing)
     theirs = NetworkSettings(**summary["architecture"]["network"]).model_dump()
     ours = job.network.model_dump()
     differences = [f"network.{name}: {theirs[name]}" for name in ours if ours[name] != theirs[name]]

@@ -68,19 +68,26 @@ class _GuardedConv3d(nn.Conv3d):
         return super().forward(input)
 
 
+class _ChannelsLast(nn.Module):
+    """On a CPU in float32, this layout more than halves the time of pooling and GroupNorm."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        gains = x.is_cpu and x.ndim == 5 and x.dtype == torch.float32
+        return x.contiguous(memory_format=torch.channels_last_3d) if gains else x
+
+
 def _resnet(
     settings: NetworkSettings, planar: bool, norm: Callable[[int], nn.Module]
 ) -> tuple[list[nn.Module], int]:
     block, depths = _RESNETS[settings.backbone.removesuffix("-2d")]
     widths = [settings.width * 2**stage for stage in range(4)]
-    light = settings.stem == "light"
     net = ResNet(
         block,
         depths,
         widths,
         spatial_dims=2 if planar else 3,
         n_input_channels=1,
-        conv1_t_size=3 if light else 7,
+        conv1_t_size=settings.stem,
         conv1_t_stride=2,
         feed_forward=False,
         bias_downsample=False,
@@ -91,7 +98,7 @@ def _resnet(
             net.set_submodule(name, norm(module.num_features))
         elif isinstance(module, nn.Conv3d) and module.kernel_size[0] > 1:
             module.__class__ = _GuardedConv3d
-    stem = nn.Sequential(net.conv1, net.bn1, net.act, nn.Identity() if light else net.maxpool)
+    stem = nn.Sequential(net.conv1, _ChannelsLast(), net.bn1, net.act, net.maxpool)
     stages = (net.layer1, net.layer2, net.layer3, net.layer4)[: settings.stages]
     channels = widths[settings.stages - 1] * (4 if block == "bottleneck" else 1)
     return [stem, *(block for stage in stages for block in stage)], channels
@@ -102,7 +109,7 @@ def _swin(settings: NetworkSettings) -> tuple[list[nn.Module], int]:
         in_chans=1,
         embed_dim=settings.width,
         window_size=(4, 4, 4),
-        patch_size=(2 if settings.stem == "light" else 4,) * 3,
+        patch_size=(4, 4, 4),
         depths=(2, 2, 6, 2),
         num_heads=[max(settings.width // 32, 1) * 2**stage for stage in range(4)],
         downsample="mergingv2",

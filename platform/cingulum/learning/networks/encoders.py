@@ -1,14 +1,17 @@
 """The encoders f and the shared projection head g."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+import numpy as np
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from cingulum.learning.networks.backbones import Backbone
+from cingulum.learning.networks.norms import Standardise
 from cingulum.learning.settings import NetworkSettings
 from cingulum.records.settings import Settings
-from cingulum.records.visits import Modality
+from cingulum.records.visits import MODALITIES, Modality
 
 SCANNER_COLUMNS = {"mri": "scanner", "pet": "pet_scanner"}
 
@@ -17,6 +20,7 @@ class Architecture(Settings):
     """All that it takes to build the encoders again."""
 
     network: NetworkSettings
+    shape: tuple[int, int, int]  # of a whole volume
     modalities: tuple[Modality, ...]
     scanners: dict[Modality, tuple[str, ...]] = {}  # noqa: RUF012 (for DSBN only)
 
@@ -28,7 +32,11 @@ def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
 
 
 class Encoders(nn.Module):
-    """One backbone for each modality, and one projection head for all."""
+    """One backbone for each modality, and one projection head for all.
+
+    Registered brains look so alike that their features differ by about 1%. With `centre`, the
+    training people's mean volume is taken from the input, and the embeddings are standardised.
+    """
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
@@ -41,13 +49,33 @@ class Encoders(nn.Module):
         self.backbones = nn.ModuleDict(backbones)
         self.features = next(iter(backbones.values())).features
         self.projection = mlp(self.features, 4 * network.embedding, network.embedding)
+        centred = architecture.modalities if network.centre else ()
+        self.standardise = nn.ModuleDict({m: Standardise(network.embedding) for m in centred})
+        for modality in centred:
+            self.register_buffer(f"{modality}_mean", torch.zeros(architecture.shape))
 
-    def forward(self, modality: Modality, volumes: Tensor, scanners: Sequence[str]) -> Tensor:
-        """f(x): [B, X, Y, Z] → [B, features]."""
+    def mean_volume(self, modality: Modality) -> Tensor | None:
+        return getattr(self, f"{modality}_mean", None)
+
+    def forward(
+        self,
+        modality: Modality,
+        volumes: Tensor,
+        scanners: Sequence[str] = (),
+        augment: Callable[[Tensor], Tensor] | None = None,
+    ) -> Tensor:
+        """f(x): harmonised [B, X, Y, Z] → [B, features]."""
+        if (mean := self.mean_volume(modality)) is not None:
+            volumes = volumes - mean
         known = self.architecture.scanners.get(modality, ())
         numbers = [known.index(name) if name in known else -1 for name in scanners]
-        return self.backbones[modality](volumes, numbers)
+        return self.backbones[modality](augment(volumes) if augment else volumes, numbers)
 
-    def embed(self, features: Tensor) -> Tensor:
-        """z = g(f) / ‖g(f)‖: [B, features] → [B, embedding]."""
-        return F.normalize(self.projection(features), dim=-1)
+    def embed(self, features: Tensor, modalities: np.ndarray) -> Tensor:
+        """z = g(f) / ‖g(f)‖: [B, features] → [B, embedding]. `modalities` numbers each row's."""
+        projected = self.projection(features)
+        result = projected.clone()
+        for name, standardise in self.standardise.items():
+            rows = np.flatnonzero(modalities == MODALITIES.index(name))
+            result[rows] = standardise(projected[rows])
+        return F.normalize(result, dim=-1)

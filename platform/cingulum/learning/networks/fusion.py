@@ -45,9 +45,15 @@ class Predictor(nn.Module):
 
     def forward(self, features: Tensor, present: Tensor, covariates: Tensor) -> list[Tensor]:
         """Return each head's [B, outputs] from features [B, 2, F] and bool `present` [B, 2]."""
-        scans = self.encoders.embed(features) if self.embedded else features
+        scans = self.embed(features, present) if self.embedded else features
         mri_alone = present & present.new_tensor([True, False])
         return [
             head(fuse(scans, present if target.uses_pet else mri_alone, covariates, self.gate))
             for target, head in zip(self.targets, self.heads, strict=True)
         ]
+
+    def embed(self, features: Tensor, present: Tensor) -> Tensor:
+        """Return z [B, 2, embedding], which is zero for an absent scan."""
+        z = features.new_zeros(*present.shape, self.encoders.architecture.network.embedding)
+        z[present] = self.encoders.embed(features[present], present.nonzero()[:, 1].cpu().numpy())
+        return z

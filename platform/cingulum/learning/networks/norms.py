@@ -1,10 +1,14 @@
-"""Normalisation layers for the ResNets."""
+"""Normalisation layers."""
 
 import math
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+_FEWEST_ROWS = 4
+_RATE = 0.2
+_EPSILON = 1e-8
 
 
 def group_norm(channels: int) -> nn.GroupNorm:
@@ -49,3 +53,28 @@ class DomainBatchNorm(nn.Module):
         x = F.batch_norm(x, mean, variance, self.weight[domain], self.bias[domain], learning)
         self.mean[domain], self.variance[domain] = mean, variance
         return x
+
+
+class Standardise(nn.Module):
+    """Gives each column of [B, d] mean 0 and variance 1, by running statistics outside training.
+
+    It acts on embeddings that were gathered from all ranks, so workers and micro-batches cannot
+    change it. Fewer than four rows are scaled by the running statistics, and still move them.
+    """
+
+    mean: Tensor
+    variance: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("variance", torch.ones(width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        mean, variance = self.mean, self.variance
+        if self.training and len(x):
+            if len(x) >= _FEWEST_ROWS:
+                variance, mean = torch.var_mean(x, dim=0, correction=0)
+            self.variance = self.variance.lerp((x - mean).square().mean(dim=0).detach(), _RATE)
+            self.mean = self.mean.lerp(x.mean(dim=0).detach(), _RATE)
+        return (x - mean) * (variance + _EPSILON).rsqrt()

@@ -1,0 +1,15 @@
+# The paper's own choice wherever Cingulum's default is another. Misprints stay corrected.
+harmonise: {histogram_pet: true, protect_disease: false}
+network: {centre: false}
+pretrain:
+  gap_months: null
+  site_knows_diagnosis: false
+  warmup: 0
+  clip: null
+  pet: {intensity: 0.1}
+finetune:
+  heads_read: embeddings
+  pet_dropout: 0
+  warmup: 0
+  clip: null
+  pet: {intensity: 0.1}
