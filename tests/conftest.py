@@ -39,3 +39,11 @@ def s3_server(tmp_path_factory):
 def s3_uri(s3_server):
     """An empty prefix on the S3 server."""
     return f"s3://test/{uuid.uuid4().hex}"
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tmp_path_factory):
+    """A finished job on a tiny synthetic cohort: its `workspace`, `job` file and `run`."""
+    from support.tiny_job import run_tiny_job
+
+    return run_tiny_job(tmp_path_factory.mktemp("tiny"))
