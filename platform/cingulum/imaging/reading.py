@@ -28,7 +28,7 @@ _MAX_VOXELS = 200_000_000
 _MAX_FRAMES = 500
 _MIN_SLICES = 8
 _SUFFIX = re.compile(r"\.(nii|img|hdr|mgh|mgz)(\.gz)?$", re.IGNORECASE)
-_DAMAGE = (
+_DAMAGE: tuple[Any, ...] = (
     *(OSError, EOFError, ValueError, KeyError, TypeError, OverflowError),
     *(zlib.error, isal_zlib.error, ImageFileError, HeaderDataError),
     nib.freesurfer.mghformat.MGHError,

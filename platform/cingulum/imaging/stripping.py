@@ -22,7 +22,7 @@ _UPRIGHT_CENTRE_MM = np.array([0, -17, -10])
 
 def is_stripped(head: Volume) -> bool:
     """Tell whether what is not zero is too small to be a head, and has a background around it."""
-    filled = np.count_nonzero(head.data)
+    filled = int(np.count_nonzero(head.data))
     return filled * head.voxel_ml < _LARGEST_STRIPPED_ML and filled < 0.7 * head.data.size
 
 

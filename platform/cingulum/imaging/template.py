@@ -43,7 +43,7 @@ def template_map(name: Map) -> Volume:
     file = f"datasets/data/mni_icbm152_{name}_tal_nlin_sym_09a_converted.nii.gz"
     stored = (Path(spec.origin).parent / file).read_bytes()
     image = nib.Nifti1Image.from_bytes(igzip.decompress(stored))
-    data = np.ascontiguousarray(image.dataobj.get_unscaled()).astype(np.float32)
+    data = np.ascontiguousarray(image.get_fdata(dtype=np.float32))
     return Volume(_frozen(data / data.max()), image.affine)
 
 
