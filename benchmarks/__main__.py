@@ -7,7 +7,7 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
-modules = (module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)]))
+modules = (m.name for m in pkgutil.iter_modules([str(Path(__file__).parent)]) if not m.ispkg)
 for name in sys.argv[1:] or [name for name in modules if name != "case" and name[0] != "_"]:
     for case in importlib.import_module(f"benchmarks.{name}").cases():
         print(json.dumps(asdict(case)), flush=True)

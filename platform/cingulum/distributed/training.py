@@ -1,6 +1,7 @@
 """Runs one function on a group of Ray Train workers, and relays what they say to the driver."""
 
 import logging
+import os
 import threading
 import uuid
 from collections.abc import Callable, Iterator
@@ -56,14 +57,18 @@ def run_on_workers(
     After a worker dies, all start the function again. A `CingulumError` ends the run at once, since
     another try would meet it too.
     """
+    # Ray's own minute is too short where importing torch is slow, as on a shared file system.
+    os.environ.setdefault("RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S", "600")
     logging.getLogger("ray.train").setLevel(logging.CRITICAL)
     mail = Queue(actor_options={"num_cpus": 0})
     scratch = f"scratch/{uuid.uuid4().hex}"
 
+    parcel = ray.put(function)  # so that only the workers import what it needs
+
     def work() -> None:
         torch.set_num_threads(group.cpus)
         try:
-            function(mail.put_nowait)
+            ray.get(parcel)(mail.put_nowait)
         except CingulumError as error:
             mail.put_nowait(error)
             raise

@@ -1,5 +1,6 @@
 """All that the workers need to train and test one model, and the results that they will write."""
 
+import hashlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ from cingulum.records.keys import content_key
 from cingulum.records.lineage import Lineage
 from cingulum.records.mapper import Mapper
 from cingulum.records.visits import MODALITIES, Modality
+from cingulum.registry.cohorts import table_digest
 from cingulum.registry.gate import require
 from cingulum.registry.leakage import refuse_duplicates, refuse_leakage
 from cingulum.registry.terms import Terms
@@ -24,6 +26,7 @@ from cingulum.workflows.people import People
 from cingulum.workflows.preprocess import Preprocessed
 from cingulum.workflows.supervision import Supervision, supervise, withhold_labels
 
+TITLES = {"pretrain": "Pretraining", "finetune": "Fine-tuning"}
 _VERSION = 1  # Raise it whenever the same inputs would train another model.
 _VOLUMES = [f"{modality}_volume" for modality in MODALITIES]
 
@@ -42,8 +45,8 @@ class Scans:
 
     @property
     def key(self) -> str:
-        names = self.visits[["cohort", "visit", "split", *_VOLUMES]].fillna("").to_numpy().tolist()
-        return content_key(names, [rows.tobytes().hex() for rows in self.rows.values()])
+        digests = [hashlib.sha256(rows.tobytes()).hexdigest() for rows in self.rows.values()]
+        return content_key(table_digest(self.visits), digests)
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,7 @@ def plan_experiment(
     lineage = people.lineage("harmonisation", training[training["person"].isin(fitted)])
     lineage |= start.lineage() if start else Lineage()
     inputs = [_VERSION, job.seed, harmonised.result.key, development.key, architecture]
-    inputs += [job.labels, supervision.targets, start and start.key]
+    inputs += [supervision.targets, start and start.key]
     stages: dict[str, tuple[Result, Lineage]] = {}
 
     def add(stage: str, uses: Lineage, *settings: object) -> None:

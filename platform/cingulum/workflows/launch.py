@@ -14,9 +14,8 @@ from cingulum.learning.state import State
 from cingulum.records.progress import progress, say
 from cingulum.store.cache import VolumeReader
 from cingulum.store.workspace import Workspace
-from cingulum.workflows.experiment import Experiment
+from cingulum.workflows.experiment import TITLES, Experiment
 from cingulum.workflows.job import Job
-from cingulum.workflows.reporting import TITLES
 from cingulum.workflows.stages import Stages
 
 _UPDATE_SECONDS = 1.0

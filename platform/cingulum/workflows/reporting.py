@@ -11,10 +11,9 @@ from cingulum.report.contents import Evaluation, RunReport, Training
 from cingulum.report.run import render_report
 from cingulum.store.results import Result
 from cingulum.workflows.evaluation import predictions_table, tested_visits
-from cingulum.workflows.experiment import Experiment
+from cingulum.workflows.experiment import TITLES, Experiment
 from cingulum.workflows.people import People
 
-TITLES = {"pretrain": "Pretraining", "finetune": "Fine-tuning"}
 _SCORES = {"pretrain": "Linear probe", "finetune": "Validation score"}
 _LIBRARIES = ("cingulum", "torch", "ray", "monai", "numpy", "nibabel", "scipy", "deepbet")
 _SPLITS = {"train": "Training", "validation": "Validation", "test": "Test", "external": "External"}

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 from cingulum.distributed.cluster import Cluster
 from cingulum.records.mapper import Mapper
 from cingulum.records.progress import say
+from cingulum.store.results import Result
 from cingulum.store.workspace import Workspace
 from cingulum.workflows.check import check_people, check_storage
 from cingulum.workflows.job import Job
 from cingulum.workflows.job_file import load_job
-from cingulum.workflows.people import add_synthetic_cohorts
+from cingulum.workflows.people import People, add_synthetic_cohorts
 from cingulum.workflows.pilot import pilot_rows
-from cingulum.workflows.preprocess import preprocess_visits
+from cingulum.workflows.preprocess import Preprocessed, preprocess_visits
 
 if TYPE_CHECKING:
     from cingulum.workflows.experiment import Experiment
@@ -55,23 +56,8 @@ def run_stages(
     job: Job, workspace: Workspace, mapper: Mapper, train: "Callable[[Experiment], None]"
 ) -> Run:
     """Run a job, spreading scans with `mapper`, and giving unfinished training to `train`."""
-    check_storage(workspace)
-    job = add_synthetic_cohorts(job, workspace, mapper)
-    checked, people, start = check_people(job, workspace, "run")
-    for note in checked.notes:
-        say(note)
-
-    pilot = job.quality.pilot
-    prepared = preprocess_visits(
-        workspace,
-        pilot_rows(people.visits, pilot, job.quality.pilot_seed) if pilot else people.visits,
-        people.cohorts,
-        job.preprocess,
-        job.quality,
-        mapper,
-        participant_level=people.terms.share_participant_level,
-    )
-    if pilot or job.until == "preprocess":
+    people, prepared, start = prepare_job(job, workspace, mapper)
+    if job.quality.pilot or job.until == "preprocess":
         synthetic = any(cohort.synthetic for cohort in people.cohorts)
         return Run(prepared.page, prepared.quality_page.scans_path, synthetic)
 
@@ -92,3 +78,25 @@ def run_stages(
         written.predictions,
         written.metrics,
     )
+
+
+def prepare_job(
+    job: Job, workspace: Workspace, mapper: Mapper
+) -> tuple[People, Preprocessed, Result | None]:
+    """Check a job and preprocess its scans. The last item is the result that it starts from."""
+    check_storage(workspace)
+    job = add_synthetic_cohorts(job, workspace, mapper)
+    checked, people, start = check_people(job, workspace, "run")
+    for note in checked.notes:
+        say(note)
+    pilot = job.quality.pilot
+    prepared = preprocess_visits(
+        workspace,
+        pilot_rows(people.visits, pilot, job.quality.pilot_seed) if pilot else people.visits,
+        people.cohorts,
+        job.preprocess,
+        job.quality,
+        mapper,
+        participant_level=people.terms.share_participant_level,
+    )
+    return people, prepared, start

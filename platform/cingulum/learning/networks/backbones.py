@@ -3,8 +3,6 @@
 from collections.abc import Callable
 
 import torch
-from monai.networks.nets import ResNet
-from monai.networks.nets.swin_unetr import SwinTransformer
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
@@ -79,6 +77,8 @@ class _ChannelsLast(nn.Module):
 def _resnet(
     settings: NetworkSettings, planar: bool, norm: Callable[[int], nn.Module]
 ) -> tuple[list[nn.Module], int]:
+    from monai.networks.nets import ResNet  # MONAI takes seconds to import.
+
     block, depths = _RESNETS[settings.backbone.removesuffix("-2d")]
     widths = [settings.width * 2**stage for stage in range(4)]
     net = ResNet(
@@ -105,6 +105,8 @@ def _resnet(
 
 
 def _swin(settings: NetworkSettings) -> tuple[list[nn.Module], int]:
+    from monai.networks.nets.swin_unetr import SwinTransformer
+
     net = SwinTransformer(
         in_chans=1,
         embed_dim=settings.width,
