@@ -35,7 +35,7 @@ _TOP = 10
 
 
 def resamples(people: int) -> np.ndarray:
-    """Return [people, 1 + resamples]: how often each is drawn. The first column is everyone once."""
+    """Return [people, 1 + resamples]: how often each is drawn. Column 0 is everyone once."""
     drawn = np.random.default_rng(0).multinomial(people, np.full(people, 1 / people), _RESAMPLES)
     return np.column_stack([np.ones(people), drawn.T])
 

@@ -42,12 +42,11 @@ def test_two_workers_stay_on_this_machine_and_continue_after_ctrl_c(tiny_run, tm
         "--json",
     ]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    before = set(tiny_run.workspace.glob("results/pretrain/*/checkpoints/*.ckpt"))
+    checkpoints = "results/pretrain/*/checkpoints/*.ckpt"
+    before = set(tiny_run.workspace.glob(checkpoints))
     with namespace(tmp_path / "namespace") as inside:
         first = inside.start(command, **pipes)
-        wait_for(
-            lambda: set(tiny_run.workspace.glob("results/pretrain/*/*/*.ckpt")) - before, first
-        )
+        wait_for(lambda: set(tiny_run.workspace.glob(checkpoints)) - before, first)
         listeners = inside.listeners()
         os.killpg(first.pid, signal.SIGINT)  # as a terminal does
         _, messages = first.communicate(timeout=120)

@@ -81,7 +81,7 @@ def test_frozen_fine_tuning_from_another_runs_encoders_leaves_them_alone(tiny_ru
     encoders = {name[9:]: w for name, w in weights.items() if name.startswith("encoders.")}
     assert not any("pet" in name for name in encoders)
     assert all(np.array_equal(weight, start[name]) for name, weight in encoders.items())
-    with pytest.raises(InputError, match="network.width: 8"):
+    with pytest.raises(InputError, match="width: 8"):
         rerun(tiny_run, tiny_run.workspace, *changes, "network.width=16")
 
 

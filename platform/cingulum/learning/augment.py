@@ -25,7 +25,14 @@ def augment(volumes: Tensor, draws: np.ndarray, settings: Augmentation, voxel_mm
     size = np.minimum(shape, side)
     reach = round(settings.shift_mm / voxel_mm)
     corner = np.floor(draws[:, _SHIFT] * (shape - size + 2 * reach + 1)) - reach
-    views = resample(volumes, _turns(draws, settings), corner + (size - 1) / 2, tuple(size))
+    turns, turned = _turns(draws, settings), _angles(draws, settings) > 0
+    views = volumes.new_empty(len(volumes), *size)
+    if (rows := np.flatnonzero(turned)).size:
+        views[rows] = resample(volumes[rows], turns[rows], corner[rows] + (size - 1) / 2, (*size,))
+    for row in np.flatnonzero(~turned):  # Cutting out gives the same, several times faster.
+        margins = np.stack([-corner[row], corner[row] + size - shape], axis=1)[::-1]
+        cut = F.pad(volumes[row], margins.astype(int).ravel().tolist())
+        views[row] = cut.flip(0) if turns[row, 0, 0] < 0 else cut
 
     sigma = _upper_half(draws[:, _BLUR]) * settings.blur_voxels
     if (blurred := np.flatnonzero(sigma)).size:
@@ -74,11 +81,14 @@ def _turns(draws: np.ndarray, settings: Augmentation) -> np.ndarray:
     height, longitude = 2 * draws[:, _HEIGHT] - 1, 2 * np.pi * draws[:, _LONGITUDE]
     ring = np.sqrt(1 - height**2)
     axis = np.stack([ring * np.cos(longitude), ring * np.sin(longitude), height], axis=1)
-    angle = _upper_half(draws[:, _ANGLE]) * settings.rotation_degrees
-    turns = Rotation.from_rotvec(axis * angle[:, None], degrees=True).as_matrix()
+    turns = Rotation.from_rotvec(axis * _angles(draws, settings)[:, None], degrees=True).as_matrix()
     if settings.flip:
         turns[draws[:, _FLIP] >= 0.5, :, 0] *= -1
     return turns
+
+
+def _angles(draws: np.ndarray, settings: Augmentation) -> np.ndarray:
+    return _upper_half(draws[:, _ANGLE]) * settings.rotation_degrees
 
 
 def _upper_half(draws: np.ndarray) -> np.ndarray:
