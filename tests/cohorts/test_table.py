@@ -70,10 +70,15 @@ def test_a_copied_row_is_no_rescan_and_a_footer_is_no_person(tmp_path):
 
 
 def test_letter_case_splits_neither_a_person_nor_a_site(tmp_path):
-    text = "subject,days,site,mri\nS1,0,Lund,a\ns1,400,LUND,b\nS1,800,Lund,c\n"
+    text = "subject,days,site,mri\nS1,0,Lund,a\ns1,400,LUND,b\nS1,800,Lund,c\nS1,999,Lund.,d\n"
     visits = read(tmp_path, text).visits
     assert set(visits["person"]) == {"study:S1"}
     assert set(visits["site"]) == {"Lund"}
+
+
+def test_an_id_that_became_a_float_is_the_same_id(tmp_path):
+    visits = read(tmp_path, "subject,days,mri\n12,0,x\n12.0,400,y\n012,0,z\n").visits
+    assert visits["subject"].tolist() == ["012", "12", "12"]
 
 
 def test_contradictory_sex_is_left_out(tmp_path):
@@ -109,6 +114,10 @@ def test_stated_outcomes_stand(tmp_path):
         ("subject,date,mri\na,01/02/2020,x\n", "line 2.*ambiguous"),
         ("subject,days,diagnosis,mri\na,0,MCI,x\na,,AD,\n", "line 3.*gives no time"),
         ("subject,days,diagnosis,mri\na,0,MCI,x\na,0,AD,\n", "line 3.*contradicts"),
+        ("subject;days;mri\na;0;x\na;1.096;y\n", "line 3.*ambiguous"),
+        ("subject,mri\n1.23E+11,x\n", "line 2.*spreadsheet has damaged"),
+        ("subject,mri\n#REF!,x\n", "line 2.*spreadsheet has damaged"),
+        ("subject,mri\na,\n", "no usable table visits"),
         ("subject,pet\na,x\n", "line 2.*no known tracer"),
         ("subject,pet,tracer\na,x,DASB\n", "line 2.*'DASB' names no known tracer"),
         ("subject,days,person,mri\na,0,p,x\na,9,q,y\n", "line 3.*not the person"),
@@ -165,12 +174,14 @@ def test_a_faulty_mapping_is_refused(tmp_path, mapping, message):
         read(tmp_path, "subject,status,mri\na,CN,x\n", mapping)
 
 
-def test_people_belong_to_their_cohort_unless_the_user_says_otherwise(tmp_path):
-    text = "subject,mri\n999_S_9001,x\n"
-    plain = read(tmp_path, text)
-    assert plain.visits["person"].item() == "study:999_S_9001"
-    assert any("people: adni" in note for note in plain.notes)
-    assert read(tmp_path, text, "people: adni").visits["person"].item() == "adni:9001"
+def test_people_belong_to_their_cohort_unless_their_id_or_the_user_says_otherwise(tmp_path):
+    text = "subject,mri\n999_S_9001,x\n0042,y\n"
+    for mapping, people in [
+        (None, ["adni:9001", "study:0042"]),
+        ("people: ADNI", ["adni:42", "adni:9001"]),
+        ("people: lab", ["lab:0042", "lab:999_S_9001"]),
+    ]:
+        assert read(tmp_path, text, mapping).visits["person"].tolist() == people
     stated = read(tmp_path, "subject,person,mri\na,999_S_9001,x\nb,P7,y\nc,,z\n").visits
     assert stated["person"].tolist() == ["adni:9001", "person:P7", "study:c"]
 

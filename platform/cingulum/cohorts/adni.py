@@ -1,5 +1,7 @@
 """ADNI as downloaded, and TADPOLE, whose tables are an extract of it. Tables join on the RID."""
 
+import re
+
 import pandas as pd
 
 from cingulum.cohorts.adni_images import adni_scans
@@ -63,7 +65,8 @@ def _admitted(
     table = table.assign(subject=table["rid"].map(ptids).astype("string").fillna(number))
     table = found.drop(table, table["subject"].isna(), "item", "the row has no RID")
     if layout.withdrawn:
-        withdrawn = table["subject"].str.fullmatch(layout.withdrawn)
+        matches = re.compile(layout.withdrawn).fullmatch
+        withdrawn = each(table["subject"], lambda ptid: bool(matches(ptid)), "boolean")
         table = found.drop(table, withdrawn, "item", "ADNI has withdrawn this participant")
     if layout.until and "day" in table:
         last = day_numbers(pd.Series([pd.Timestamp(layout.until)]))[0]

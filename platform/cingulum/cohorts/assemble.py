@@ -21,7 +21,7 @@ def assemble(name: str, found: Findings, layout: Layout) -> pd.DataFrame:
     rows = stacked([blank.astype(COLUMNS | {"day": "float64"}), *found.rows])
     rows["who"], subjects = pd.factorize(rows["subject"], sort=True)
     rows["day"] = _clock(rows)
-    rows = rows.sort_values(["who", "day", "mri", "pet"], kind="stable", ignore_index=True)
+    rows = _ordered(rows, ["who", "day"])
     rows["space"] = rows["space"].fillna("native")
     rows["pet_scanner"] = rows["pet_scanner"].fillna(rows["scanner"])
     first_day = rows.groupby("who")["day"].min()
@@ -46,6 +46,13 @@ def _imaged(rows: pd.DataFrame) -> pd.Series:
     return rows["mri"].notna() | rows["pet"].notna()
 
 
+def _ordered(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """Sort rows. Those of one day go by their paths, so that the source's order has no say."""
+    paths = rows.loc[rows.duplicated(["who", "day"], keep=False), ["mri", "pet"]]
+    order = rows[keys].join(paths).sort_values([*keys, "mri", "pet"], kind="stable").index
+    return rows.loc[order].reset_index(drop=True)
+
+
 def _clock(rows: pd.DataFrame) -> pd.Series:
     """Return `day` without gaps. A subject with a single, undated session has it on day 0."""
     undated = rows[rows["day"].isna()]
@@ -58,7 +65,7 @@ def _clock(rows: pd.DataFrame) -> pd.Series:
 
 def _describe_people(rows: pd.DataFrame, found: Findings) -> None:
     """Fill in what holds at every visit of a person, and ages."""
-    people = stacked([rows[["subject", "sex", "person"]], *found.people])
+    people = stacked([rows[["subject", "sex", "person"]].drop_duplicates(), *found.people])
     by_subject = people.groupby("subject")
     facts, sexes = by_subject.first(), by_subject["sex"].nunique()
     unsure = sexes.index[sexes > 1]
@@ -69,7 +76,7 @@ def _describe_people(rows: pd.DataFrame, found: Findings) -> None:
     for column, values in facts.items():
         values = rows["subject"].map(values).astype(values.dtype)
         rows[column] = rows[column].fillna(values) if column in rows else values
-    rows["site"] = rows["site"].fillna(nearest(rows, rows, "site"))
+    rows["site"] = rows["site"].fillna(nearest(rows[rows["site"].isna()], rows, "site"))
 
     dated = rows[rows["day"] < _UNDATED]
     implied = dated.assign(born=dated["day"] - dated["age"] * DAYS_PER_YEAR)
@@ -161,20 +168,17 @@ def _derive(rows: pd.DataFrame, history: pd.DataFrame, layout: Layout, found: Fi
 
 def _finished(name: str, rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     rows["cohort"] = name
-    rows["person"] = rows["person"].fillna(persons(rows["subject"], layout.people or name))
+    rows["person"] = rows["person"].fillna(persons(rows["subject"], name, layout.people))
     rows["site"] = rows["site"].fillna(name)
     rows["scanner"] = rows["scanner"].fillna(rows["site"])
     rows["pet_scanner"] = rows["pet_scanner"].fillna(rows["scanner"])
     rows["diagnosis"] = rows["diagnosis"].where(rows["diagnosis"].isin(DIAGNOSES))
     rows["days"] = rows["days"].round(6)
-    order = ["person", "subject", "day", "mri", "pet"]
-    rows = rows.sort_values(order, kind="stable", ignore_index=True)
+    rows = _ordered(rows, ["person", "who", "day"])
     visit = rows["subject"] + each(rows["days"], "_d{:.0f}".format, "string").fillna("_undated")
-    repeat = visit.groupby(visit).cumcount() + 1
-    rows["visit"] = visit.mask(repeat > 1, visit + "_" + repeat.astype("string"))
-    own = sorted(
-        rows.drop(columns=[*COLUMNS, *_WORKING], errors="ignore").dropna(axis=1, how="all")
-    )
+    repeat = visit.groupby(visit, sort=False).cumcount() + 1
+    rows["visit"] = visit + each(repeat, lambda n: f"_{n}" if n > 1 else "", "string")
+    own = [name for name in rows.columns.difference([*COLUMNS, *_WORKING]) if rows[name].count()]
     visits = rows[[*COLUMNS, *own]].astype(COLUMNS)
     visits.attrs = {}
     return visits

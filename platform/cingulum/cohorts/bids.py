@@ -8,7 +8,6 @@ from cingulum.cohorts.bids_sessions import read_sessions
 from cingulum.cohorts.columns import known_tracer
 from cingulum.cohorts.download import Download, list_files
 from cingulum.cohorts.findings import Findings
-from cingulum.cohorts.identity import study_person
 from cingulum.cohorts.layout import Layout
 from cingulum.cohorts.series import as_rows, best_series, says
 from cingulum.cohorts.sidecars import inherited, scanners_of
@@ -90,8 +89,6 @@ def _add(download: Download, scans: pd.DataFrame, visit: pd.Series) -> None:
     found = download.found
     scans = best_series(scans.assign(day=0.0), visit, download.layout, found)
     found.rows.append(as_rows(scans.assign(day=read_sessions(download, scans))))
-    subjects = pd.concat([rows["subject"] for rows in found.rows]).drop_duplicates()
-    found.people.append(subjects.to_frame().assign(person=each(subjects, study_person, "string")))
 
 
 def _bids_of(caps: Download) -> Download:

@@ -49,17 +49,24 @@ def chosen(sheet: pd.DataFrame, columns: Mapping[str, list[str]]) -> dict[str, s
 def typed(name: str, column: pd.Series, layout: Layout) -> pd.Series:
     """Read a column as what our `name` for it means. Dates become days since 1970."""
     if layout.missing and name not in _SIGNED:
-        missing = set(map(_code, layout.missing))
-        column = each(column, lambda cell: None if _code(cell) in missing else cell, "string")
+        missing = set(map(folded, layout.missing))
+        column = each(column, lambda cell: None if folded(cell) in missing else cell, "string")
     if name in _CHOICES or name in layout.codes:
         return decoded(name, column, layout)
     if name.endswith("date"):
         return day_numbers(dates(column, layout.dates))
+    if name in ("subject", "person"):
+        refuse(
+            column,
+            column.str.fullmatch(r"#.*[!?]|\d([.,]\d+)?[Ee]\+\d+"),
+            "is an id that a spreadsheet has damaged. Restore it, and format the column as text.",
+        )
+        column = column.str.replace(r"^(\d+)\.0$", r"\1", regex=True)
     if name in _TEXT:
         return words(column)
     if name == "age" or name.startswith("csf_"):  # at a limit, as `89+` or `>1700`
         column = each(column, lambda cell: cell.removesuffix("+").lstrip("<>"), "string")
-    values = numbers(column)
+    values = numbers(column, large=name == "days")
     low, high = _RANGES.get(name, (-float("inf"), float("inf")))
     refuse(column, (values < low) | (values > high), f"is outside {low} to {high}. Correct it.")
     return values
@@ -85,16 +92,16 @@ def status(values: pd.Series, cutoff: pd.Series | float | None) -> pd.Series:
 
 def decoded(name: str, column: pd.Series, layout: Layout) -> pd.Series:
     """Translate a column's words by the layout's `codes`, in which `*` takes all the rest."""
-    choices = {_code(choice): choice for choice in _CHOICES.get(name, ())}
+    choices = {folded(choice): choice for choice in _CHOICES.get(name, ())}
     codes = dict(choices)
     for word, meaning in layout.codes.get(name, {}).items():
-        if choices and _code(meaning) not in (*choices, "unknown"):
+        if choices and folded(meaning) not in (*choices, "unknown"):
             raise InputError(
                 f"The mapping reads {name} {word!r} as {meaning!r}. "
                 f"Use one of: {', '.join(choices.values())}, unknown."
             )
-        codes[_code(word)] = choices.get(_code(meaning), meaning)
-    values = each(column, lambda cell: codes.get(_code(cell), codes.get("*")), "string")
+        codes[folded(word)] = choices.get(folded(meaning), meaning)
+    values = each(column, lambda cell: codes.get(folded(cell), codes.get("*")), "string")
     refuse(
         column,
         words(column).notna() & values.isna(),
@@ -148,7 +155,7 @@ def own_columns(sheet: pd.DataFrame, used: Collection[str], found: Findings) -> 
     return pd.DataFrame(own, index=sheet.index)
 
 
-def _code(text: str) -> str:
+def folded(text: str) -> str:
     """Return what decides whether two words are the same code: `2.0` is `2`, `Male.` is `male`."""
     plain = unicodedata.normalize("NFKC", text).casefold().replace("’", "'").replace("_", " ")
     return re.sub(r"(?<=\d)[.,]0+$|(?<=\w)\.$", "", " ".join(plain.split()))

@@ -128,10 +128,12 @@ def list_files(root: str) -> list[str]:
 
 def absent(uris: Collection[str]) -> set[str]:
     """Return those files or folders that do not exist. Each bucket is listed once."""
-    missing = {uri for uri in uris if not is_remote(uri) and not os.path.exists(uri)}  # noqa: PTH110
-    buckets = defaultdict(list)
-    for uri in filter(is_remote, uris):
-        buckets[uri.split("/")[2]].append(uri.removeprefix("s3://"))
+    missing, buckets = set(), defaultdict(list)
+    for uri in uris:
+        if is_remote(uri):
+            buckets[uri.split("/")[2]].append(uri.removeprefix("s3://"))
+        elif not os.path.exists(uri):  # noqa: PTH110 (a Path for each of 100,000 files is slow)
+            missing.add(uri)
     for keys in buckets.values():
         root = "s3://" + os.path.commonpath([key.rpartition("/")[0] or key for key in keys])
         files = [f"{root}/{file}" for file in list_files(root)]

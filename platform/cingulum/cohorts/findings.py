@@ -57,7 +57,7 @@ class Findings:
     @property
     def left_out(self) -> pd.DataFrame:
         empty = pd.DataFrame(columns=["subject", "item", "reason"])
-        return pd.concat([empty, *self.omissions], ignore_index=True).astype("string")
+        return stacked([empty, *(table.astype(object) for table in self.omissions)])
 
 
 def stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:

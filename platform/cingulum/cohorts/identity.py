@@ -29,14 +29,21 @@ def study_person(subject: str, study: str | None = None) -> str | None:
     return None
 
 
-def persons(subjects: pd.Series, namespace: str) -> pd.Series:
-    """Return `namespace:id` for each subject. A known study's ids get one spelling."""
-    space = "adni" if namespace.lower() == "tadpole" else namespace.lower()
-    known = space in _STUDIES
+def persons(subjects: pd.Series, cohort: str, namespace: str | None = None) -> pd.Series:
+    """Return `namespace:id` for each subject, with one spelling for a known study's ids.
+
+    Without a `namespace`, an id that names its study belongs to it, and any other to the cohort.
+    """
+    space = namespace or cohort
+    study = "adni" if space.lower() == "tadpole" else space.lower()
+    known = study in _STUDIES
 
     def person(subject: str) -> str:
-        own = f"{space if known else namespace}:{subject.removeprefix('sub-')}"
-        return (known and study_person(subject, space)) or own
+        return (
+            (known and study_person(subject, study))
+            or (namespace is None and study_person(subject))
+            or f"{study if known else space}:{subject.removeprefix('sub-')}"
+        )
 
     return each(subjects, person, "string")
 

@@ -20,8 +20,7 @@ def nearest(
     A tie goes to the earlier one. `direction` "forward" or "backward" looks only at strictly
     later or earlier days. Rows with nothing within `window` days get a missing value.
     """
-    known = others[others[column].notna() & others["day"].notna()]
-    right = known[[by, "day"]].assign(value=known[column]).drop_duplicates([by, "day"])
+    right = others[[by, "day"]].assign(value=others[column]).dropna().drop_duplicates([by, "day"])
     left = rows.loc[rows["day"].notna(), [by, "day"]].sort_values("day", kind="stable")
     merged = pd.merge_asof(
         left,

@@ -1,5 +1,6 @@
 """Reading a cohort of any format into the visit table."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -48,8 +49,23 @@ def read_cohort(name: str, path: str, format: str = "table", mapping: str | None
     if format not in FORMATS:
         raise InputError(f"Unknown format {format!r}. Use one of: {', '.join(FORMATS)}.")
     layout = load_layout(format, None if mapping is None else absolute(mapping))
+    # Arrow's strings save a third on a large table. The other readers join tables that may be
+    # empty, which pandas cannot do with them.
+    with (
+        pd.option_context("mode.string_storage", "pyarrow" if format == "table" else "python"),
+        warnings.catch_warnings(action="ignore", category=pd.errors.PerformanceWarning),
+    ):
+        visits, found = _read(name, absolute(path), format, layout)
+    left_out = found.left_out
+    counts = left_out["reason"].value_counts().sort_index()
+    notes = [*found.notes, *(f"Left out {count}: {reason}." for reason, count in counts.items())]
+    text = dict.fromkeys(visits.select_dtypes(exclude="number"), pd.StringDtype())
+    return Reading(visits.astype(text), notes, left_out)
+
+
+def _read(name: str, path: str, format: str, layout: Layout) -> tuple[pd.DataFrame, Findings]:
     found = Findings()
-    _READERS[format](absolute(path), layout, found)
+    _READERS[format](path, layout, found)
     if not sum(map(len, found.rows)):
         reasons = "; ".join(found.left_out["reason"].unique()) or "check the path and --format"
         raise InputError(f"{path} holds no usable {format} visits: {reasons}.")
@@ -58,16 +74,15 @@ def read_cohort(name: str, path: str, format: str = "table", mapping: str | None
         found.notes.append(f"Tables not read ({len(found.unread)}): {names}.")
     visits = assemble(name, found, layout)
     _report_absent(visits, found)
-    left_out = found.left_out
-    counts = left_out["reason"].value_counts().sort_index()
-    notes = [*found.notes, *(f"Left out {count}: {reason}." for reason, count in counts.items())]
-    return Reading(visits, notes, left_out)
+    return visits, found
 
 
 def _report_absent(visits: pd.DataFrame, found: Findings) -> None:
     """Report images that do not exist. Their rows stay, as the files may be still on their way."""
-    images = visits.set_index("subject")[["mri", "mask", "pet"]].stack().dropna().drop_duplicates()
-    missing = images[images.isin(absent(images.tolist()))].rename("path").reset_index()
+    paths = pd.concat([visits[column].dropna() for column in ("mri", "mask", "pet")])
+    images = paths.drop_duplicates().rename("path")
+    missing = images[images.isin(absent(images.tolist()))].to_frame().join(visits["subject"])
+    missing = missing.reset_index(drop=True)
     found.leave_out(missing["subject"], missing["path"], "the image file does not exist")
     if images.empty:
         found.notes.append("No images were found: the cohort has clinical visits only.")

@@ -1,20 +1,19 @@
 """The `table` format: a CSV or TSV with a row per visit."""
 
 import posixpath
-import unicodedata
 
 import pandas as pd
 
-from cingulum.cohorts.columns import chosen, known_tracer, own_columns, typed
+from cingulum.cohorts.columns import chosen, folded, known_tracer, own_columns, typed
 from cingulum.cohorts.findings import DAYS_PER_YEAR, Findings
-from cingulum.cohorts.identity import stated_person, study_person
+from cingulum.cohorts.identity import stated_person
 from cingulum.cohorts.layout import Layout, load_layout
 from cingulum.cohorts.outcomes import OUTCOMES
 from cingulum.records.cells import each, refuse
 from cingulum.records.errors import InputError
 from cingulum.records.sheets import read_sheet
 from cingulum.records.visits import COLUMNS
-from cingulum.store.sources import absolute, is_remote
+from cingulum.store.sources import absolute
 
 _IMAGES = ("mri", "mask", "pet")
 
@@ -26,6 +25,8 @@ def read_table(uri: str, layout: Layout, found: Findings) -> None:
     lines = "line " + sheet.index.to_series().astype("string")
     found.leave_out(sheet.loc[bare, names["subject"]], lines, "the row holds nothing but an id")
     sheet, found.settled = sheet[~bare], "event" in names
+    if sheet.empty:
+        return
 
     nothing = pd.Series(pd.NA, index=sheet.index, dtype="string")
     nothing.attrs = sheet.attrs
@@ -53,7 +54,7 @@ def read_table(uri: str, layout: Layout, found: Findings) -> None:
     copies = rows.duplicated()  # they would pass for perfect rescans
     rows = rows.assign(item=lines, session=lines)
     found.rows.append(found.drop(rows, copies, "item", "the row repeats an earlier one"))
-    _report(rows, names, own, layout, found)
+    _report(rows, names, own, found)
 
 
 def age_clock(rows: pd.DataFrame) -> pd.Series:
@@ -90,15 +91,12 @@ def _columns(uri: str, sheet: pd.DataFrame, layout: Layout) -> tuple[pd.DataFram
 
 
 def _one_spelling(column: pd.Series, found: Findings) -> pd.Series:
-    """Give names that differ only in letter case or Unicode form their most common spelling."""
+    """Give names that differ only in case, spacing or Unicode form their commonest spelling."""
     counts = column.value_counts().sort_index().sort_values(ascending=False, kind="stable")
     spellings: dict[str, str] = {}
-    usual = {
-        name: spellings.setdefault(unicodedata.normalize("NFKC", name).casefold(), name)
-        for name in counts.index
-    }
+    usual = {name: spellings.setdefault(folded(name), name) for name in counts.index}
     if len(spellings) < len(usual):
-        found.notes.append(f"Values of {column.name} that differ only in letter case count as one.")
+        found.notes.append(f"Values of {column.name} that differ only in case or spacing are one.")
     return each(column, usual.get, "string")
 
 
@@ -145,28 +143,20 @@ def _paths(column: pd.Series, folder: str) -> pd.Series:
 
     def resolved(text: str) -> str:
         path = text.replace("\\", "/")
-        if "://" in path or path.startswith(("/", "~/")):
-            return absolute(path) if path[0] != "/" else posixpath.normpath(path)
-        if is_remote(folder):
-            return "s3://" + posixpath.normpath(f"{folder.removeprefix('s3://')}/{path}")
-        return posixpath.normpath(f"{folder}/{path}")
+        if "://" in path or path.startswith("~/"):
+            return absolute(path)
+        _, scheme, path = (path if path[0] == "/" else f"{folder}/{path}").rpartition("s3://")
+        untidy = "/." in path or "//" in path or path[-1] == "/"
+        return scheme + (posixpath.normpath(path) if untidy else path)
 
     return each(column, resolved, "string")
 
 
-def _report(
-    rows: pd.DataFrame, names: dict[str, str], own: pd.DataFrame, layout: Layout, found: Findings
-) -> None:
+def _report(rows: pd.DataFrame, names: dict[str, str], own: pd.DataFrame, found: Findings) -> None:
     further = f" Further columns: {', '.join(sorted(own))}." if len(own.columns) else ""
     found.notes.append(f"Read {len(rows)} rows with {', '.join(sorted(names))}.{further}")
     if found.settled:
         found.notes.append(
             "The table states `event` and `months_to_event`, as an export does. "
             "Its days, diagnoses, pairs and outcomes are taken as they stand."
-        )
-    study = next(filter(None, map(study_person, rows["subject"].head(100))), None)
-    if study and layout.people is None and "person" not in names:
-        found.notes.append(
-            f"The ids look like those of {study.partition(':')[0]}. To keep its people apart from "
-            f"test sets in every cohort, put `people: {study.partition(':')[0]}` in a mapping file."
         )

@@ -14,7 +14,7 @@ from cingulum.records.errors import InputError
 
 DateOrder = Literal["day first", "month first"]
 
-_MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "<na>", "nat", ".", "-", "–", "—")
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "<na>", ".", "-", "–", "—"}
 _NUMBER = {
     mark: re.compile(
         rf"[+-]?(([1-9]\d{{0,2}}([{group} '’]\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?",
@@ -22,6 +22,7 @@ _NUMBER = {
     )
     for mark, group in (".,", ",.")
 }
+_SIMPLE_NUMBER = re.compile(r"-?\d{1,30}(\.\d*)?")
 _TIME = r"(?:(?:t|,? |_)\d{1,2}[:_]\d\d.*)?"
 _YEAR_FIRST = re.compile(rf"(\d{{4}})[-/. ]+(\d{{1,2}})[-/. ]+(\d{{1,2}}){_TIME}")
 _COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)(?:\.0)?")
@@ -39,11 +40,16 @@ _MONTHS = {
 
 def each(column: pd.Series, convert: Callable[[Any], Any], dtype: str) -> pd.Series:
     """Convert every distinct value of a column once. Missing cells stay missing."""
-    positions, distinct = pd.factorize(column)
-    converted = pd.array([*map(convert, distinct.tolist()), None], dtype=dtype)
+    positions, values = pd.factorize(column)
+    converted = pd.array([*map(convert, values.tolist()), None], dtype=dtype)
     result = pd.Series(converted[positions], index=column.index, name=column.name, dtype=dtype)
     result.attrs = column.attrs
     return result
+
+
+def distinct(column: pd.Series) -> list[Any]:
+    values: list[Any] = pd.factorize(column)[1].tolist()
+    return values
 
 
 def refuse(column: pd.Series, wrong: pd.Series, problem: str) -> None:
@@ -66,27 +72,33 @@ def words(column: pd.Series) -> pd.Series:
 
 def decimal_marks(cells: Iterable[str]) -> str:
     """Return the decimal marks that some cell proves: `72,5` proves a comma, `1,234` nothing."""
-    marks: set[str] = set()
-    for cell in cells:
-        if "," in cell or ("." in cell and "." not in marks):
-            fitting = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(cell)]
-            marks.update(fitting if len(fitting) == 1 else ())
-    return "".join(sorted(marks))
+    marked = [cell for cell in cells if "," in cell or "." in cell]
+    return "".join(
+        mark
+        for mark, other in (",.", ".,")
+        if any(
+            mark in cell and _NUMBER[mark].fullmatch(cell) and not _NUMBER[other].fullmatch(cell)
+            for cell in marked
+        )
+    )
 
 
-def numbers(column: pd.Series) -> pd.Series:
+def numbers(column: pd.Series, *, large: bool = False) -> pd.Series:
     """Return float64, with NaN for missing cells.
 
     Either decimal mark is read. `1,234` follows the other numbers of its column, or else those of
-    its sheet; where they do not settle it, it is refused.
+    its sheet; where they do not settle it, it is refused. So is `1.234` where values may be `large`
+    enough to have thousands, as counts of days do.
     """
-    text = each(words(column), _plain, "string")
-    marks = decimal_marks(text.dropna().unique()) or column.attrs.get("decimal_marks", "")
+    text = each(column, _plain, "string")
+    marks = decimal_marks(distinct(text)) or column.attrs.get("decimal_marks", "")
 
     def read(cell: str) -> float:
+        if "," not in marks and not large and _SIMPLE_NUMBER.fullmatch(cell):
+            return float(cell)
         fitting = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(cell)]
         if len(fitting) == 2 and ("," in cell or "." in cell):
-            fitting = list(marks) if marks else ["."] * ("," not in cell)
+            fitting = list(marks) if marks else [] if large or "," in cell else ["."]
             if len(fitting) != 1:
                 return math.inf
         if not fitting:
@@ -100,7 +112,7 @@ def numbers(column: pd.Series) -> pd.Series:
         column,
         values == math.inf,
         "is ambiguous: its mark may start decimals or group thousands. "
-        "Write it with a decimal point and no grouping.",
+        "Write it without grouping, or with another number of decimals than three.",
     )
     return values
 
@@ -111,8 +123,8 @@ def dates(column: pd.Series, order: DateOrder | None = None) -> pd.Series:
     `01/02/2024` follows `order`, or else the other dates of its column; where they do not settle
     it, it is refused. Dates with points, such as `01.02.2024`, start with the day.
     """
-    text = each(words(column), lambda cell: _plain(cell).lower(), "string")
-    readings = {cell: _readings(cell) for cell in text.dropna().unique()}
+    text = each(column, _plain, "string")
+    readings = {cell: _readings(cell) for cell in distinct(text)}
     refuse(
         column,
         text.isin([cell for cell, both in readings.items() if not any(both)]),
@@ -137,8 +149,9 @@ def dates(column: pd.Series, order: DateOrder | None = None) -> pd.Series:
     return each(text, lambda cell: readings[cell][order == "month first"], "datetime64[s]")
 
 
-def _plain(cell: str) -> str:
-    return unicodedata.normalize("NFKC", cell).replace("−", "-")
+def _plain(cell: str) -> str | None:
+    text = unicodedata.normalize("NFKC", cell).replace("−", "-").lower()
+    return None if text in _MISSING else text
 
 
 def _readings(cell: str) -> tuple[date | None, date | None]:

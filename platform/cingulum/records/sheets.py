@@ -14,7 +14,7 @@ import fsspec
 import numpy as np
 import pandas as pd
 
-from cingulum.records.cells import dates, decimal_marks, each, numbers, refuse, words
+from cingulum.records.cells import dates, decimal_marks, distinct, each, numbers, refuse, words
 from cingulum.records.errors import InputError
 
 __all__ = ["dates", "numbers", "read_sheet", "refuse", "sheet_bytes", "words"]
@@ -171,7 +171,7 @@ def _frame(
     index = pd.Index(list(rows), name="line")
     columns = [each(pd.Series(cells, index=index), _cell, "string") for cells in grid.T]
     table = pd.DataFrame(_named(source, names, columns, expect), index=index)
-    marks = decimal_marks(cell for column in columns for cell in column.dropna().unique())
+    marks = decimal_marks(cell for column in columns for cell in distinct(column))
     table.attrs = {"source": source, "decimal_marks": marks}
     return table
 
@@ -193,7 +193,7 @@ def _named(
 
 def _cell(text: str) -> str | None:
     text = text.strip().strip("\ufeff\u200b")
-    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text or None
+    return text[1:] if text[:1] == "'" and _FORMULA.match(text) else text or None
 
 
 def _written(value: object) -> str:
