@@ -1,4 +1,5 @@
 from .records.errors import CingulumError as CingulumError
+from .workflows.application import Options as Options
 from .workflows.audit import audit_cohort as audit_cohort
 from .workflows.audit import audit_log as audit_log
 from .workflows.audit import audit_model as audit_model
@@ -7,6 +8,10 @@ from .workflows.cohorts import add_cohort as add_cohort
 from .workflows.cohorts import export_cohort as export_cohort
 from .workflows.cohorts import list_cohorts as list_cohorts
 from .workflows.cohorts import show_cohort as show_cohort
+from .workflows.embed import embed as embed
+from .workflows.embed import encoder_input as encoder_input
+from .workflows.embed import load_encoder as load_encoder
+from .workflows.export import export_model as export_model
 from .workflows.job import Job as Job
 from .workflows.job_file import load_job as load_job
 from .workflows.licences import add_licence as add_licence
@@ -15,6 +20,8 @@ from .workflows.licences import list_grants as list_grants
 from .workflows.licences import list_licences as list_licences
 from .workflows.licences import revoke_grant as revoke_grant
 from .workflows.licences import show_licence as show_licence
+from .workflows.predict import predict as predict
+from .workflows.prediction_input import Visit as Visit
 from .workflows.prepare import prepare_files as prepare_files
 from .workflows.quality import list_scans as list_scans
 from .workflows.quality import overrule as overrule

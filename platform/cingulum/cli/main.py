@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from cingulum.cli import audit, cohort, licence, prepare, quality, run, score
+from cingulum.cli import audit, cohort, licence, predict, prepare, quality, run, score
 from cingulum.records.errors import CingulumError
 
 app = typer.Typer(
@@ -20,6 +20,9 @@ app.command()(run.run)
 app.add_typer(quality.app, name="qc")
 app.command()(score.score)
 app.command()(prepare.prepare)
+app.command()(predict.predict)
+app.command()(predict.embed)
+app.command()(predict.export)
 app.add_typer(cohort.app, name="cohort")
 app.add_typer(licence.app, name="licence")
 app.add_typer(audit.app, name="audit")

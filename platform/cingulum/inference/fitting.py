@@ -50,7 +50,8 @@ def fit_heads(
         if target.kind == "cox":
             head = cox_head(target, outputs, values[seen.rows])
         elif target.kind == "classification":
-            training = np.setdiff1d(target.index_rows(visits), seen.rows)
+            index = target.index_rows(visits)
+            training = index[visits["split"].to_numpy()[index] == "train"]
             present = seen.present.cpu().numpy()
             head, its_notes = class_head(
                 target,
@@ -63,5 +64,11 @@ def fit_heads(
                 calibrate,
             )
             notes += its_notes
+            takes_pet = target.uses_pet and "pet" in predictor.encoders.architecture.modalities
+            if calibrate and takes_pet and len(present) and not present[:, PET].any():
+                notes.append(
+                    f"{target.name}: probabilities for input with PET have no fitted temperature, "
+                    "since no validation person has PET at their first visit."
+                )
         heads.append(head)
     return heads, notes

@@ -48,7 +48,10 @@ class Head(Settings):
             )
             risks = {f"{name}_{month}m": 1 - curves[:, month] for month in target.horizons}
             return {name: risk_of(target, outputs), **risks}
-        chances = self.probabilities(outputs, with_pet)
+        return self.class_columns(self.probabilities(outputs, with_pet))
+
+    def class_columns(self, chances: np.ndarray) -> dict[str, np.ndarray]:
+        target, name = self.target, self.target.name
         if len(target.classes) == 2:
             return {name: chances[:, 1], f"{name}_class": self.decisions(chances)}
         each = {f"{name}_{c}": p for c, p in zip(target.classes, chances.T, strict=True)}

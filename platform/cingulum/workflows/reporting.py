@@ -12,6 +12,7 @@ from cingulum.report.run import render_report
 from cingulum.store.results import Result
 from cingulum.workflows.evaluation import predictions_table, tested_visits
 from cingulum.workflows.experiment import TITLES, Experiment
+from cingulum.workflows.model_writing import write_card
 from cingulum.workflows.people import People
 
 _SCORES = {"pretrain": "Linear probe", "finetune": "Validation score"}
@@ -61,6 +62,8 @@ def write_report(experiment: Experiment, people: People) -> Written:
         acknowledgements=terms.acknowledgements,
     )
     last.folder.write("report.html", render_report(report).encode())
+    if stage == "evaluate":
+        write_card(experiment.results["finetune"].folder / "model", report)
     metrics: dict[str, dict[str, Any]] = {}
     for evaluation in evaluations:
         metrics.setdefault(evaluation.task, {})[evaluation.test_set] = evaluation.scores.summary()

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from cingulum.inference.description import Description, Provenance
+from cingulum.inference.domain import fit_domain, sampled_rows
 from cingulum.inference.fitting import fit_heads, head_outputs, rows_to_fit
 from cingulum.inference.model import Model
 from cingulum.learning.centring import fit_mean_volumes
@@ -26,6 +27,7 @@ from cingulum.store.checkpoints import Checkpoints
 from cingulum.store.results import Result
 from cingulum.workflows.encoder_store import load_encoders, save_encoders
 from cingulum.workflows.experiment import Experiment, Scans
+from cingulum.workflows.model_writing import save_model
 from cingulum.workflows.outputs import write_outputs
 
 
@@ -74,8 +76,8 @@ class Stages:
             Finetuning(predictor, visits, covariates, settings, self.job.seed), result
         )
 
-        rows = np.unique(np.concatenate([rows_to_fit(target, visits) for target in targets]))
-        views = Views.of(rows, scans_present(visits))
+        rows = [sampled_rows(visits), *(rows_to_fit(target, visits) for target in targets)]
+        views = Views.of(np.unique(np.concatenate(rows)), scans_present(visits))
         features = exact_features(predictor.encoders, self.feed(experiment.development), views)
 
         def write_model() -> None:
@@ -90,7 +92,9 @@ class Stages:
                 provenance=self._provenance(result),
                 notes=tuple(notes),
             )
-            Model(description, predictor, experiment.harmoniser).save(result.folder / "model")
+            domain = fit_domain(visits, features, targets, covariates, settings.pet_dropout > 0)
+            model = Model(description, predictor, experiment.harmoniser, domain)
+            save_model(model, result.folder / "model")
             self._finish(result, state)
 
         self.ranks.agree(write_model)

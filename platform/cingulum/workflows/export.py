@@ -1,0 +1,54 @@
+"""`cingulum export`: a model leaves its workspace, if the licences allow."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from cingulum.inference.encoder import Encoder, onnx_bytes
+from cingulum.inference.ensemble import MEMBERS, Members
+from cingulum.inference.model import CARD, copy_model
+from cingulum.records.errors import InputError
+from cingulum.report.model_card import ensemble_card
+from cingulum.store.sources import absolute, is_remote
+from cingulum.store.workspace import Workspace
+from cingulum.workflows.model_access import Location, open_models, stated_use
+
+
+def export_model(
+    models: Location | Sequence[Location],
+    out: Location,
+    *,
+    onnx: bool = False,
+    project: str | None = None,
+    purpose: str = "research",
+) -> str:
+    """Copy a model, or several as an ensemble, into the new folder `out`, and return its path.
+
+    `onnx` adds each encoder as `mri_encoder.onnx` or `pet_encoder.onnx`.
+    """
+    folder = empty_folder(out)
+    locations = [models] if isinstance(models, str | os.PathLike) else models
+    if not locations:
+        raise InputError("There is nothing to export. Name a model.")
+    ensemble, _ = open_models(locations, stated_use(project, purpose), "export")
+    sources = ensemble.folders
+    names = [f"model-{number}" for number in range(len(sources))]
+    targets = [folder / name for name in names] if len(sources) > 1 else [folder]
+    modalities = ensemble.descriptions[0].architecture.modalities if onnx else ()
+    for source, target in zip(sources, targets, strict=True):
+        graphs = {f"{m}_encoder.onnx": onnx_bytes(Encoder(source, m)) for m in modalities}
+        if target is not folder:  # first, so that an interrupted export is no smaller ensemble
+            folder.write(MEMBERS, Members(models=len(sources)).model_dump_json().encode())
+            folder.write(CARD, ensemble_card(names).encode())
+        copy_model(source, target)
+        for name, data in graphs.items():
+            target.write(name, data)
+    return folder.uri
+
+
+def empty_folder(location: Location) -> Workspace:
+    """Name a folder to write into. Nothing in it may be lost, or be mistaken for the new files."""
+    folder = Workspace(absolute(location))
+    if (not is_remote(folder.uri) and Path(folder.uri).is_file()) or folder.children():
+        raise InputError(f"{folder.uri} is in use. Name a new or empty folder.")
+    return folder
