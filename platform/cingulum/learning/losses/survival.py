@@ -29,5 +29,6 @@ def discrete_loss(logits: Tensor, time: Tensor, event: Tensor, cuts: Sequence[in
     middles = (ends + time.new_tensor([0, *cuts[:-1]])) / 2
     event = event & (time <= ends[-1])
     last = torch.where(event, (time[:, None] > ends).sum(1), (time[:, None] >= middles).sum(1) - 1)
-    seen = last >= 0
+    if not (seen := last >= 0).any():
+        return mean_of(logits[seen, 0])
     return mean_of(nll_logistic_hazard(logits[seen], last[seen], event[seen].float(), "none"))
