@@ -134,6 +134,8 @@ def _classes(name: str, task: Task, training: pd.DataFrame) -> tuple[str, ...]:
     found = tuple(
         names[~names.str.casefold().duplicated()].sort_values(key=lambda n: n.str.lower())
     )
+    if pd.api.types.is_float_dtype(training[column]):
+        found = tuple(sorted(found, key=float))
     if not 2 <= len(found) <= _MOST_CLASSES:
         raise InputError(
             f"Task {name!r}: {column!r} has {len(found)} different values, and classification "
