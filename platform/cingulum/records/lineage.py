@@ -44,7 +44,7 @@ class Lineage(Settings):
         return cls() | cls(cohorts=tuple(cohorts), people={role: tuple(people)})
 
     def __or__(self, other: "Lineage") -> "Lineage":
-        cohorts = sorted({*self.cohorts, *other.cohorts}, key=lambda c: (c.name, c.version))
+        cohorts = sorted({*self.cohorts, *other.cohorts}, key=lambda c: [*c.model_dump().values()])
         people = {
             role: tuple(sorted({*self.people.get(role, ()), *other.people.get(role, ())}))
             for role in sorted({*self.people, *other.people})
