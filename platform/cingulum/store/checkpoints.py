@@ -29,7 +29,8 @@ class Checkpoints:
         for name in reversed(self._folder.children()):
             data = self._folder.read(name)
             payload = data[_START:]
-            if data[len(_MAGIC) : _START] != hashlib.sha256(payload).digest():
+            whole = data[len(_MAGIC) : _START] == hashlib.sha256(payload).digest()
+            if not (whole and data.startswith(_MAGIC[:-1])):
                 say(f"Skipping the damaged checkpoint {self._folder.path(name)}.")
             elif data.startswith(_MAGIC):
                 return payload
