@@ -123,3 +123,8 @@ def test_test_people_in_the_table_change_no_head():
     visits = tiny.study(train=13, validation=35)
     visits.loc[visits["person"] >= "p43", "split"] = "test"
     assert heads_of(visits)[0] == heads_of(visits[visits["split"] != "test"])[0]
+
+
+def test_input_that_no_validation_person_has_is_reported_as_uncalibrated():
+    [note] = heads_of(tiny.study(train=13, validation=30, rich=range(13)))[1]
+    assert note.startswith("diagnosis") and "PET" in note

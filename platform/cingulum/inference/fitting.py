@@ -64,5 +64,11 @@ def fit_heads(
                 calibrate,
             )
             notes += its_notes
+            takes_pet = target.uses_pet and "pet" in predictor.encoders.architecture.modalities
+            if calibrate and takes_pet and len(present) and not present[:, PET].any():
+                notes.append(
+                    f"{target.name}: probabilities for input with PET have no fitted temperature, "
+                    "since no validation person has PET at their first visit."
+                )
         heads.append(head)
     return heads, notes
