@@ -70,7 +70,17 @@ def local_copy(uri: str, companions: Sequence[str] = ()) -> Iterator[Path]:
             for name in (uri, *filter(fs.exists, companions)):
                 target = Path(folder, name.rsplit("/", 1)[-1])
                 if fs.isdir(name):
-                    fs.get(f"{name}/", f"{target}/", recursive=True)
+                    _download_folder(fs, name, target)
                 else:
                     fs.get_file(name, str(target))
         yield Path(folder, uri.rsplit("/", 1)[-1])
+
+
+def _download_folder(fs: Any, uri: str, target: Path) -> None:
+    """List the files first: given the folder itself, fsspec reads `[`, `*` and `?` as a pattern."""
+    files = [name for name in fs.find(uri) if not name.endswith("/")]
+    copies = [target / name[len(fs._strip_protocol(uri)) :].lstrip("/") for name in files]
+    if any(".." in copy.relative_to(target).parts for copy in copies):
+        raise InputError(f"A file under {uri} has `..` in its path. Rename or remove it.")
+    target.mkdir()
+    fs.get(files, list(map(str, copies)))

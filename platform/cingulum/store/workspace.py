@@ -79,8 +79,9 @@ class Workspace:
         """List the files under `folder` at any depth, sorted and relative to it."""
         with self._access(folder) as (fs, path):
             start = len(fs._strip_protocol(path)) + 1
-            found = fs.find(path)
-        return sorted(name[start:] for name in found if not name.endswith(_PARTIAL))
+            found = [name[start:] for name in fs.find(path)]
+        # Some servers list an emptied folder as a file, and consoles add `folder/` markers.
+        return sorted(name for name in found if name and not name.endswith((_PARTIAL, "/")))
 
     def children(self, folder: str = "") -> list[str]:
         """List the names of the files and folders directly in `folder`, sorted."""
@@ -92,7 +93,11 @@ class Workspace:
     def delete(self, name: str) -> None:
         """Remove a file or a folder, if it is there."""
         with self._access(name) as (fs, path), suppress(FileNotFoundError):
-            fs.rm(path, recursive=True)
+            if is_remote(path):  # There, `rm` would read `[`, `*` and `?` as a pattern.
+                for found in sorted(fs.find(path, withdirs=True), reverse=True):
+                    fs.rm_file(found)
+            else:
+                fs.rm(path, recursive=True)
 
     def read_json(self, name: str) -> Any:
         try:
