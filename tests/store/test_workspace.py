@@ -32,6 +32,13 @@ def test_of_racing_creators_exactly_one_wins(anywhere):
     assert anywhere.files() == ["a", "b"]
 
 
+def test_creating_below_a_file_is_an_error_and_not_a_lost_race(tmp_path):
+    workspace = Workspace.open(tmp_path)
+    workspace.write("log", b"")
+    with pytest.raises(StorageError):
+        workspace.create("log/1", b"entry")
+
+
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch):
     def full(descriptor):
         raise OSError(28, "No space left on device")

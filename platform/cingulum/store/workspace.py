@@ -124,7 +124,8 @@ class Workspace:
 
 
 def _publish(path: Path, data: bytes, place: Callable[[Path, Path], None]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError):  # A file in the way fails below, and not as a lost race.
+        path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}{_PARTIAL}")
     try:
         with partial.open("wb") as file:
