@@ -57,6 +57,7 @@ def test_text_stays_as_typed(load, text):
             {"inner": Inner(learning_rate=2, kind="ResNet")},
         ),
         ("parts: [{KIND: As_Published}]", {"parts": [{"kind": "as-published"}]}),
+        ("inner:\n\u00a0\u00a0kind:\u00a0resnet", {"inner": {"kind": "ResNet"}}),
         ("labels: ad", {"labels": ["AD"]}),
         ("weights: {MRI: 1}", {"weights": {"mri": 1}}),
         ("sites: {007: {kind: ~}, NO: {}}", {"sites": {"007": {}, "NO": {}}}),

@@ -72,7 +72,7 @@ def test_a_purge_removes_one_person_and_nobody_else(tmp_path, monkeypatch, reque
     purge = desk.json("cohort", "withdraw", "trial", "Q-417", "--purge")["purge"]
 
     for place in places:
-        assert place.children("volumes") == [person_folder("trial:007").split("/")[1]]
+        assert [place.read(f"volumes/{name}") for name in place.files("volumes")] == [b"trial:007"]
     assert scores.read("predictions.csv") == b'id,person,p\n"0,07",trial:007,0.10\n'
     assert list(scores.read_table("embeddings.parquet")["z"]) == [2, 3]
     assert model.folder.exists("curves.html")

@@ -39,16 +39,20 @@ def read_document(uri: str) -> dict[str, Any]:
         ) from error
     if len(data) > MAX_BYTES:
         raise InputError(f"{uri} is over {MAX_BYTES:,} bytes. Is it the YAML file that you meant?")
-    document = read_value(data, uri)
+    try:
+        document = read_value(data.decode("utf-8-sig"), uri)
+    except UnicodeDecodeError as error:
+        raise InputError(f"{uri} is not UTF-8 text. Save it as UTF-8.") from error
     if not isinstance(document, dict):
         raise InputError(f"{uri} holds no settings. Write one `name: value` a line.")
     return document
 
 
-def read_value(text: str | bytes, source: str) -> Any:
+def read_value(text: str, source: str) -> Any:
     """Return YAML, such as the right side of `KEY=VALUE`, as dicts, lists, text and None."""
     try:
-        node = yaml.compose(text, Loader=yaml.SafeLoader)
+        # Text copied from a web page has no-break spaces, which YAML would not take as indentation.
+        node = yaml.compose(text.replace("\u00a0", " "), Loader=yaml.SafeLoader)
         return None if node is None else _plain(node, source, itertools.count())
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
@@ -60,7 +64,7 @@ def read_value(text: str | bytes, source: str) -> Any:
         cause = ", ".join(filter(None, (error.context, error.problem)))
         raise InputError(f"{source}, line {line}: {cause}. {remedy}") from error
     except yaml.YAMLError as error:
-        raise InputError(f"{source} is not plain UTF-8 text. Save it as UTF-8.") from error
+        raise InputError(f"{source} holds control characters. Save it as plain UTF-8.") from error
     except RecursionError as error:
         raise InputError(
             f"{source} is nested without end. Remove the alias or the nesting."
