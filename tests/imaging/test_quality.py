@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from cingulum.imaging.quality import MEASURES, badness
+from cingulum.imaging.quality import MEASURES, badness, may_show_face
 from support.heads import prepare, synthetic_pet, synthetic_t1
 from support.pet import rigid, save
 
@@ -138,6 +138,23 @@ def test_the_picture_shows_nothing_from_outside_the_mask(visit, tmp_path):
     assert np.asarray(Image.open(io.BytesIO(scan.picture)).convert("L")).std() > 30
     faceless = as_mri(tmp_path, np.where(visit.mask, visit.mri, 1), visit.mask, visit.affine)
     assert faceless.picture == scan.picture
+
+
+def test_there_is_no_picture_where_the_mask_may_keep_the_face(real_data):
+    head = real_data / "ixi_2mm/IXI013-HH-1212_T1.nii.gz"
+    masked_by_itself = prepare(mri=head, mask=head)["mri"]
+    out_of_place = prepare(pet=head, tracer="av45", space="mni")["pet"]
+    for scan in (masked_by_itself, out_of_place):
+        assert scan.volume is not None
+        assert scan.picture is None
+
+
+def test_a_failed_scan_keeps_a_picture_that_can_show_no_face():
+    assert not may_show_face("mri", {"coverage": 0.9, "mask_overlap": 0.9, "brain_ml": 1300})
+    assert may_show_face("mri", {"mask_overlap": 0.9, "brain_ml": 4000})
+    assert not may_show_face("pet", {"template_fit": 0.1, "edge_mm": 7})
+    assert not may_show_face("pet", {"motion_mm": 20, "edge_mm": 4})
+    assert may_show_face("pet", {"template_fit": 0.1, "edge_mm": 4})
 
 
 def test_real_scans_that_are_cut_or_swapped_are_set_aside(real_data, tmp_path):

@@ -8,7 +8,7 @@ from cingulum.imaging.bias import bias_field
 from cingulum.imaging.measures import distance_mm, measure_t1
 from cingulum.imaging.picture import draw
 from cingulum.imaging.prepared import PreparedScan
-from cingulum.imaging.quality import judge, refuse_blank, sidecar_problems
+from cingulum.imaging.quality import judge, may_show_face, refuse_blank, sidecar_problems
 from cingulum.imaging.reading import open_scan, read_mask
 from cingulum.imaging.registration import register_t1
 from cingulum.imaging.settings import PreprocessSettings
@@ -53,11 +53,12 @@ def prepare_mri(
         measures["offset_mm"] = distance_mm(fitted, from_template)
     if stripped and not mask_uri:
         del measures["mask_misfit"]  # the outline is the image's own
+    hidden = (mask_uri or stripped) and may_show_face("mri", measures)  # deepbet keeps no face
     prepared = PreparedScan(
         volume=volume,
         measures=measures,
         problems=sidecar_problems(scan.sidecar, "mri") + judge("mri", measures),
-        picture=draw(volume, settings.voxel_mm, limits=(-3, 2.2)),
+        picture=None if hidden else draw(volume, settings.voxel_mm, limits=(-3, 2.2)),
         to_template=to_template,
         mask=scan.in_file_order(mask),
     )

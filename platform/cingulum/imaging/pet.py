@@ -14,7 +14,7 @@ from cingulum.imaging.mri import Anatomy
 from cingulum.imaging.partial_volume import deconvolve
 from cingulum.imaging.picture import draw
 from cingulum.imaging.prepared import PreparedScan
-from cingulum.imaging.quality import judge, refuse_blank, sidecar_problems
+from cingulum.imaging.quality import judge, may_show_face, refuse_blank, sidecar_problems
 from cingulum.imaging.reading import open_scan, read_mask
 from cingulum.imaging.registration import register_pet_alone, register_pet_to_t1
 from cingulum.imaging.settings import PreprocessSettings
@@ -84,11 +84,14 @@ def prepare_pet(
         "frames": float(len(frames.volumes)),
         "motion_mm": motion_mm,
     }
+    hidden = may_show_face("pet", measures)
     return PreparedScan(
         volume=volume,
         measures=measures,
         problems=problems + judge("pet", measures),
-        picture=draw(volume, settings.voxel_mm, limits=(0, 2.5), region=reference),
+        picture=None
+        if hidden
+        else draw(volume, settings.voxel_mm, limits=(0, 2.5), region=reference),
         to_template=to_template,
     )
 

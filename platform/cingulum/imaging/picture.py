@@ -1,6 +1,6 @@
 """Three slices of a stored volume under the template's outlines.
 
-Only masked voxels are drawn, and no slice is a midline profile, so no face can appear.
+Only masked voxels are drawn. Where a mask may hold a face, see `quality.may_show_face`.
 """
 
 import io

@@ -18,7 +18,7 @@ class PreparedScan:
     volume: np.ndarray | None = None  # float32, exactly 0 outside the mask; z-scores or SUVR
     measures: dict[str, float] = field(default_factory=dict)  # finite; see `quality.MEASURES`
     problems: list[str] = field(default_factory=list)  # first the kind, then the details
-    picture: bytes | None = None  # JPEG
+    picture: bytes | None = None  # JPEG; none where it might show a face
     to_template: np.ndarray | None = None  # 4x4, scanner to template millimetres, RAS
     mask: Volume | None = None  # an MRI's brain mask, on the file's own grid
 

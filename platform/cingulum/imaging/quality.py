@@ -83,7 +83,8 @@ _LIMITS: dict[Modality, tuple[_Limit, ...]] = {
 }
 # Either alone occurs in PET: on the sharpest scanners, or with a tracer that the scalp takes up.
 _ANATOMICAL = "The scan looks like an MRI or CT, not a PET"
-_NOT_PET = (_Limit("edge_mm", 6.5, 5, _ANATOMICAL), _Limit("scalp_brightness", 0, 0.5, _ANATOMICAL))
+_SHARP = _Limit("edge_mm", 6.5, 5, _ANATOMICAL)
+_NOT_PET = (_SHARP, _Limit("scalp_brightness", 0, 0.5, _ANATOMICAL))
 _DICOM_MODALITIES = {"mri": ("MR", "MRI"), "pet": ("PT", "PET")}
 
 
@@ -103,6 +104,18 @@ def badness(measures: dict[str, float]) -> float:
         return math.inf
     limits = _limits("pet" if "cortical_suvr" in measures else "mri", measures)
     return max(limit.excess(measures) for limit in limits)
+
+
+def may_show_face(modality: Modality, measures: dict[str, float]) -> bool:
+    """Tell whether the mask may have kept more of a head than its brain, in sharp detail.
+
+    A PET is cut by the template's mask, which finds the brain only if the scan is in place.
+    """
+    failed = {limit.measure for limit in _LIMITS[modality] if not limit.excess(measures) <= 1}
+    if modality == "mri":
+        return bool(failed & {"mask_overlap", "brain_ml"})
+    placing = {"template_fit", "disagreement_mm", *(limit.measure for limit in _POSITION)}
+    return bool(failed & placing) and _SHARP.excess(measures) > 1
 
 
 def _limits(modality: Modality, measures: dict[str, float]) -> tuple[_Limit, ...]:
