@@ -143,6 +143,33 @@ def test_a_deleted_volume_is_made_again(study):
     assert study.workspace.exists(name)
 
 
+def test_a_damaged_volume_is_made_again_once_deleted_even_if_its_record_is_damaged(study):
+    name = study.run().visits["mri_volume"][3]
+    whole = study.workspace.read(name)
+    for file in (name, name.replace(".cgv", ".json")):
+        study.workspace.write(file, study.workspace.read(file)[:-3])
+    with pytest.raises(StorageError, match="Delete that file"):
+        decode_volume(study.workspace.read(name))
+    study.workspace.delete(name)
+    study.workspace.delete("results/scan-index")
+    study.run()
+    assert study.prepared == ["b"]
+    assert study.workspace.read(name) == whole
+
+
+def test_a_crash_names_the_scan_and_is_no_verdict(study, monkeypatch):
+    def crashing(**arguments):
+        if arguments["pet"] is None:
+            raise MemoryError
+        return study.prepare_visit(**arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(MemoryError) as error:
+        patch.setattr("cingulum.imaging.visit.prepare_visit", crashing)
+        study.run()
+    assert study.rows[3]["mri"] in error.value.__notes__[0]
+    assert study.run().summary["set_aside"] == 0
+
+
 def test_a_storage_failure_stops_the_job_but_is_no_verdict(study, monkeypatch):
     write = Workspace.write
 

@@ -47,8 +47,8 @@ def stored_records(
         index = index[index["name"].isin(names)]
         records |= dict(zip(index["name"], index[list(RECORD)].to_dict("records"), strict=True))
     unknown = sorted(names - records.keys())
-    read = in_threads(lambda name: workspace.read_json(name + _RECORD), unknown)
-    records |= dict(zip(unknown, read, strict=True))
+    read = in_threads(partial(_read_record, workspace), unknown)
+    records |= {name: record for name, record in zip(unknown, read, strict=True) if record}
     return {name: r for name, r in records.items() if present.issuperset(_files(name, r))}
 
 
@@ -88,6 +88,14 @@ def make_scans(
     return records
 
 
+def _read_record(workspace: Workspace, name: str) -> Record | None:
+    """Return None for a record that is missing or damaged, so that its scan is made again."""
+    try:
+        return json.loads(workspace.read(name + _RECORD))
+    except (FileNotFoundError, ValueError):
+        return None
+
+
 def _files(name: str, record: Record) -> list[str]:
     return [file for file in (record["digest"] and name + VOLUME, record["picture"]) if file]
 
@@ -102,10 +110,9 @@ def _work(
     paths: dict[str, str] = {}
     try:
         for scan in scans:  # a task that is tried again, or another job, may have made some
-            if workspace.exists(scan.name + _RECORD):
-                record = workspace.read_json(scan.name + _RECORD)
-                if all(map(workspace.exists, _files(scan.name, record))):
-                    records[scan.name] = record
+            record = _read_record(workspace, scan.name)
+            if record and all(map(workspace.exists, _files(scan.name, record))):
+                records[scan.name] = record
         mris = [scan for scan in scans if scan.modality == "mri"]
         for scan in sorted(scans, key=lambda scan: scan.modality != "pet"):
             if scan.name in records:
@@ -129,6 +136,10 @@ def _work(
         if settings.reference_mask and "reference" in paths:
             message = message.replace(paths["reference"], settings.reference_mask)
         return records, InputError(message)
+    except Exception as error:  # our fault, or too little memory: no verdict, but say where
+        files = ", ".join(source.uri for source, _ in scan.files.values())
+        error.add_note(f"This happened while preprocessing {files}.")
+        raise
     return records, None
 
 
