@@ -15,11 +15,11 @@ def save_model(model: Model, folder: Workspace) -> None:
     settings = model.description.preprocess
     if settings.reference_mask and "pet" in model.description.architecture.modalities:
         from cingulum.imaging.pet import own_reference
-        from cingulum.workflows.prepare import _nifti
+        from cingulum.workflows.prepare import nifti_bytes
 
         mask = own_reference(settings.reference_mask, settings.assume_axes)
         model = replace(
-            model, reference_mask=_nifti(mask.data.astype(np.uint8), mask.affine, "mni")
+            model, reference_mask=nifti_bytes(mask.data.astype(np.uint8), mask.affine, "mni")
         )
     model.save(folder)
     write_card(folder)

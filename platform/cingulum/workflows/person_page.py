@@ -15,7 +15,7 @@ from cingulum.report.person import PersonPage, Seen, render_person
 from cingulum.workflows.application import Application
 from cingulum.workflows.export import empty_folder
 from cingulum.workflows.model_access import Location
-from cingulum.workflows.prepare import _nifti
+from cingulum.workflows.prepare import nifti_bytes
 
 _PAGE = "page.html"
 
@@ -51,10 +51,10 @@ def answer_with_page(application: Application, out: Location) -> list[Answer | s
         synthetic=ensemble.synthetic,
     )
     for modality, volume in page.scans.items():
-        folder.write(f"{modality}.nii.gz", _nifti(volume, page.affine, "mni"))
+        folder.write(f"{modality}.nii.gz", nifti_bytes(volume, page.affine, "mni"))
     for (task, modality), volume in page.maps.items():
         name = f"attribution_{plain_name(task)}_{modality}.nii.gz"
-        folder.write(name, _nifti(volume, page.affine, "mni"))
+        folder.write(name, nifti_bytes(volume, page.affine, "mni"))
     folder.write(_PAGE, render_person(page).encode())
     say(f"Page: {folder.path(_PAGE)}")
     return outcomes

@@ -99,20 +99,20 @@ def _files(visit: PreparedVisit, voxel_mm: float) -> dict[str, bytes]:
         if scan.volume is None or scan.to_template is None:
             continue
         name = f"{modality}.failed.nii.gz" if scan.problems else f"{modality}.nii.gz"
-        files[name] = _nifti(scan.volume, grid(voxel_mm)[1], "mni")
+        files[name] = nifti_bytes(scan.volume, grid(voxel_mm)[1], "mni")
         matrix = io.BytesIO()
         np.savetxt(matrix, scan.to_template, fmt="%.10g")
         second = modality == "pet" and "mri" in visit.scans
         files["pet_to_template.txt" if second else "to_template.txt"] = matrix.getvalue()
         if scan.mask:
             mask = scan.mask.data.astype(np.uint8)
-            files["mask.nii.gz"] = _nifti(mask, scan.mask.affine, "scanner")
+            files["mask.nii.gz"] = nifti_bytes(mask, scan.mask.affine, "scanner")
     if pictures := [scan.picture for scan in visit.scans.values() if scan.picture]:
         files["qc.png"] = contact_sheet(pictures)
     return files
 
 
-def _nifti(data: np.ndarray, affine: np.ndarray, space: str) -> bytes:
+def nifti_bytes(data: np.ndarray, affine: np.ndarray, space: str) -> bytes:
     image = nib.Nifti1Image(data, affine)
     image.set_sform(affine, space)
     image.set_qform(affine, space)
