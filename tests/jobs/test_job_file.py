@@ -57,6 +57,7 @@ def test_a_job_on_a_cluster_is_not_local_to_the_licences():
         (["network.norm=dsbn"], "Use one worker"),
         (["network.norm=dsbn", "resources.workers=1", "execution.micro_batch=4"], "whole batch"),
         (["tasks.subject={}"], "cannot name a task"),
+        (["until=pretrain", "pretrain.steps=0"], "nothing to do"),
     ],
 )
 def test_mistakes_are_named(changes, message):

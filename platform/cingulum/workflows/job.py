@@ -75,6 +75,12 @@ class Job(Settings):
         return self
 
     @model_validator(mode="after")
+    def _last_stage_runs(self) -> Self:
+        if self.until == "pretrain" and not self.pretrain.steps:
+            raise ValueError("`until: pretrain` has nothing to do. Raise `pretrain.steps`.")
+        return self
+
+    @model_validator(mode="after")
     def _result_is_independent_of_execution(self) -> Self:
         workers, execution = self.resources.workers or 1, self.execution
         if self.network.norm == "dsbn":
