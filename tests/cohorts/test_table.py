@@ -179,7 +179,8 @@ def test_people_belong_to_their_cohort_unless_their_id_or_the_user_says_otherwis
     for mapping, people in [
         (None, ["adni:9001", "study:0042"]),
         ("people: ADNI", ["adni:42", "adni:9001"]),
-        ("people: lab", ["lab:0042", "lab:999_S_9001"]),
+        ("people: lab", ["adni:9001", "lab:0042"]),
+        ("people: aibl", ["adni:9001", "aibl:42"]),
     ]:
         assert read(tmp_path, text, mapping).visits["person"].tolist() == people
     stated = read(tmp_path, "subject,person,mri\na,999_S_9001,x\nb,P7,y\nc,,z\n").visits

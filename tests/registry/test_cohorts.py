@@ -73,3 +73,21 @@ def test_unknown_names_and_versions_are_refused(desk):
     desk.add("trial", "open")
     assert "Did you mean trial?" in desk.fails("cohort", "show", "trail")
     assert "has no version 007" in desk.fails("cohort", "export", "trial", "--version", "007")
+
+
+def test_letter_case_makes_no_other_person_in_a_later_version_or_cohort(desk):
+    def people(name, subjects):
+        mapping = desk.write("mapping.yaml", f"people: {'Lab' if name == 'other' else 'lab'}")
+        table = desk.table(name, subjects)
+        desk.run("cohort", "add", name, table, "--licence", "open", "--mapping", mapping)
+        return set(desk.admit(name).cohorts[0].visits["person"])
+
+    assert people("trial", ["P1", "P2", "p3"]) == {"lab:P1", "lab:P2", "lab:p3"}
+    desk.run("cohort", "withdraw", "trial", "P2", "--purge")
+    assert people("trial", ["p1", "p2", "P3"]) == {"lab:P1", "lab:p3"}
+    assert people("other", ["p1", "p2"]) == {"lab:P1"}
+
+
+def test_a_study_s_licence_without_its_ids_is_remarked_on(desk):
+    assert "`people: adni`" in desk.add("extract", "adni").stderr
+    assert "`people:" not in desk.add("adni", "adni").stderr

@@ -32,7 +32,7 @@ def study_person(subject: str, study: str | None = None) -> str | None:
 def persons(subjects: pd.Series, cohort: str, namespace: str | None = None) -> pd.Series:
     """Return `namespace:id` for each subject, with one spelling for a known study's ids.
 
-    Without a `namespace`, an id that names its study belongs to it, and any other to the cohort.
+    An id that names its study belongs to it, and any other to the `namespace`, or else the cohort.
     """
     space = namespace or cohort
     study = "adni" if space.lower() == "tadpole" else space.lower()
@@ -41,7 +41,7 @@ def persons(subjects: pd.Series, cohort: str, namespace: str | None = None) -> p
     def person(subject: str) -> str:
         return (
             (known and study_person(subject, study))
-            or (namespace is None and study_person(subject))
+            or study_person(subject)
             or f"{study if known else space}:{subject.removeprefix('sub-')}"
         )
 

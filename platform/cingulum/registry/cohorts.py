@@ -1,8 +1,10 @@
-"""The stored tables of cohort versions. Only the gate and a purge read them."""
+"""The stored tables of cohort versions. Their rows reach a user only through the gate."""
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from cingulum.records.errors import StorageError
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 VISITS = "visits.parquet"
 LEFT_OUT = "left_out.parquet"
 SUMMARY = "summary.json"
+WITHDRAWALS = "withdrawals"  # the ids of those who withdrew, which outlast a purge of their rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +62,25 @@ def load_cohort(workspace: Workspace, ref: CohortRef, withdrawn: Collection[str]
             f"{folder.path(VISITS)} is missing or damaged. Add cohort {ref.name} again."
         ) from error
     return Cohort(ref, without_withdrawn(visits, withdrawn))
+
+
+def spelled_as_before(
+    workspace: Workspace, refs: Iterable[CohortRef], visits: "pd.DataFrame"
+) -> "pd.DataFrame":
+    """Give each `person` the letter case that the workspace first knew them by.
+
+    Splits, lineages and withdrawals compare people exactly, and `lab:p7` is `lab:P7`.
+    """
+    notes, folders = workspace / WITHDRAWALS, [cohort_folder(workspace, ref) for ref in refs]
+    groups = [notes.read_json(name)["ids"] for name in notes.children()]
+    for folder in folders:
+        with suppress(FileNotFoundError, ValueError):  # Adding it again is what mends a table.
+            groups.append(folder.read_table(VISITS)["person"].unique())
+    first: dict[str, str] = {}
+    for person in chain(*groups, visits["person"].unique()):
+        first.setdefault(person.casefold(), person)
+    people = visits["person"].map(lambda person: first[person.casefold()])
+    return visits.assign(person=people.astype(visits["person"].dtype))
 
 
 def without_withdrawn(visits: "pd.DataFrame", withdrawn: Collection[str]) -> "pd.DataFrame":

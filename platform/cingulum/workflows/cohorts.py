@@ -18,6 +18,7 @@ from cingulum.registry.cohorts import (
     Cohort,
     cohort_folder,
     count_visits,
+    spelled_as_before,
     table_digest,
     without_withdrawn,
 )
@@ -78,7 +79,8 @@ def add_cohort(
     chosen = state.licence(licence).id if licence else FORMATS[format].licence
 
     reading = read_cohort(name, source, format, mapping)
-    visits = without_withdrawn(reading.visits, state.withdrawn)
+    visits = spelled_as_before(workspace, (r.ref for r in state.records), reading.visits)
+    visits = without_withdrawn(visits, state.withdrawn)
     gone = set(reading.visits["subject"]) - set(visits["subject"])
     left_out = reading.left_out[~reading.left_out["subject"].isin(gone)]
     counts, studies = count_visits(visits), _studies(state, visits)
@@ -216,6 +218,11 @@ def _remarks(state: State, record: CohortRecord, withdrawn: int) -> list[str]:
         remarks.append(
             f"The licence of {name} is unknown, so every use will be refused. Add it again with "
             "`--licence ID` (`open` if it has no restrictions)."
+        )
+    for study in sorted(covered.intersection(state.licences) - set(record.studies)):
+        remarks.append(
+            f"No id of {name} was recognised as one of {study}, so its people count as others than "
+            f"that study's. If they have its ids, put `people: {study}` in a mapping file."
         )
     for study, people in record.studies.items():
         if study not in covered:
