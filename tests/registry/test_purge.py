@@ -89,3 +89,17 @@ def test_a_purge_removes_one_person_and_nobody_else(tmp_path, monkeypatch, reque
     places[1].write(f"{person_folder('trial:Q-417')}/a.cgv", b"as on another machine")
     again = desk.json("cohort", "withdraw", "trial", "Q-417", "--purge")["purge"]
     assert (len(again["deleted"]), again["rewritten"]) == (1, [])
+
+
+def test_a_withdrawal_reaches_the_id_that_an_earlier_version_had_for_the_same_scan(desk):
+    table = desk.table("trial", IDS)
+    desk.run("cohort", "add", "trial", table, "--licence", "open")
+    result, _ = desk.result("trial")
+    desk.workspace.write(f"{person_folder('trial:Q-417')}/a.cgv", b"a volume")
+    table.write_text(table.read_text().replace("\nQ-417,", "\n417,"))
+    desk.run("cohort", "add", "trial", table, "--licence", "open")
+
+    done = desk.json("cohort", "withdraw", "trial", "417", "--purge")
+    assert done["ids"] == ["trial:417", "trial:Q-417"]
+    assert [r["key"] for r in done["affected"]] == [result.key]
+    assert desk.workspace.files("volumes") == []

@@ -34,6 +34,7 @@ def purge_person(workspace: Workspace, cache: Workspace, state: State, ids: list
         for record in state.records:
             _purge_cohort(cohort_folder(workspace, record.ref), record.source, person, purge)
     purge.unreachable += [
+        "Whatever `predict`, `embed` and `prepare` wrote, also into this workspace's folder.",
         "Exported models, tables and reports, backups, and the caches of other machines. Repeat "
         "the purge on each machine that has run a job.",
         "The person's id stays in splits, lineages and withdrawals, so that the block holds.",

@@ -5,7 +5,13 @@ from dataclasses import dataclass
 from cingulum.records.errors import InputError
 from cingulum.records.keys import content_key
 from cingulum.registry import log
-from cingulum.registry.cohorts import VISITS, cohort_folder, scan_files, with_scan_files
+from cingulum.registry.cohorts import (
+    VISITS,
+    WITHDRAWALS,
+    cohort_folder,
+    scan_files,
+    with_scan_files,
+)
 from cingulum.registry.provenance import Trace, involves, traces
 from cingulum.registry.purge import Purge, purge_person
 from cingulum.registry.state import State
@@ -53,11 +59,11 @@ def _identify(
 ) -> tuple[list[str], list[str]]:
     """Return a subject's ids as a person, and their scan files.
 
-    Whoever has the same file in another cohort is the same person. The ids are noted down, since
-    a purge removes the rows that they are found by.
+    Whoever has the same file in another cohort, or in a version that lacks this id, is the same
+    person. The ids are noted down, since a purge removes the rows that they are found by.
     """
     tables = {r.ref: cohort_folder(workspace, r.ref).read_table(VISITS) for r in state.records}
-    note = f"withdrawals/{content_key(cohort, subject)}.json"
+    note = f"{WITHDRAWALS}/{content_key(cohort, subject)}.json"
     ids = set(workspace.read_json(note)["ids"]) if workspace.exists(note) else set()
     for visits in (table for ref, table in tables.items() if ref.name == cohort):
         ids.update(visits.loc[visits[["subject", "person"]].isin([subject]).any(axis=1), "person"])
@@ -67,7 +73,10 @@ def _identify(
             "it, with any leading zeros."
         )
     files = {f for t in tables.values() for f in scan_files(t[t["person"].isin(ids)])}
-    for visits in (table for ref, table in tables.items() if ref.name != cohort):
+    elsewhere = [
+        t for r, t in tables.items() if r.name != cohort or not t["person"].isin(ids).any()
+    ]
+    for visits in elsewhere:
         ids.update(with_scan_files(visits, files)["person"])
     workspace.write_json(note, {"format": 1, "ids": sorted(ids)})
     return sorted(ids), sorted(files)
