@@ -30,6 +30,11 @@ class Use(Settings):
     purpose: Purpose = "research"
     compute: str = "local"  # this machine, or the name that grants give to a cluster
 
+    def on_cluster(self) -> Self:
+        """Return this use for work on a Ray cluster, which the gate must not take for `local`."""
+        local = self.compute.casefold() == "local"
+        return self.model_copy(update={"compute": "cluster"}) if local else self
+
 
 class SplitSettings(Settings):
     """A hold-out split, or one fold of a cross-validation. Shares are of all imaged people."""

@@ -63,10 +63,9 @@ class Application:
             raise InputError("Give either one visit or --table. A table states all in its columns.")
         if not table and (options.address or options.mapping or options.subject):
             raise InputError("--address and --mapping are for a table. Give --table.")
-        compute = options.compute or _HERE
-        if options.address not in (None, _HERE) and compute == _HERE:
-            compute = "cluster"
-        use = stated_use(options.project, options.purpose, compute)
+        use = stated_use(options.project, options.purpose, options.compute or _HERE)
+        if options.address not in (None, _HERE):
+            use = use.on_cluster()
         ensemble, lineage = open_models([model], use, action)
         axes = parse(PreprocessSettings, {"assume_axes": options.assume_axes}, "The options")
         request = Request(ensemble, ensemble.preprocessing(axes.assume_axes), action == "predict")

@@ -31,9 +31,7 @@ def load_job(job: str | os.PathLike[str] | Job, overrides: Iterable[str] = ()) -
             change = {name: change}
         document = merge(document, respell(Job, change, override))
     job = parse(Job, document, source)
-    if job.resources.address and job.use.compute == "local":  # Licences must not hear "local".
-        return job.model_copy(update={"use": job.use.model_copy(update={"compute": "cluster"})})
-    return job
+    return job.model_copy(update={"use": job.use.on_cluster()}) if job.resources.address else job
 
 
 def merge(base: Mapping[str, Any], change: Mapping[str, Any]) -> dict[str, Any]:
@@ -49,8 +47,8 @@ def merge(base: Mapping[str, Any], change: Mapping[str, Any]) -> dict[str, Any]:
 def _with_includes(uri: str, depth: int) -> dict[str, Any]:
     if not depth:
         raise InputError(f"{uri} includes itself. Remove it from `include`.")
-    document, merged = read_document(uri), {}
-    folder = posixpath.dirname(uri)
+    document, folder = read_document(uri), posixpath.dirname(uri)
+    merged: dict[str, Any] = {}
     for key in [key for key in document if key.strip().lower() == "include"]:
         names = document.pop(key) or []
         for name in names if isinstance(names, list) else [names]:
