@@ -1,8 +1,14 @@
 """The gate and the leakage rules, as `cingulum check` and `cingulum run` meet them."""
 
+from typing import get_args
+
 import pytest
 
+from cingulum.records.errors import Refusal
+from cingulum.records.lineage import Role
 from cingulum.workflows.audit import audit_log
+from cingulum.workflows.job_file import load_job
+from cingulum.workflows.people import add_synthetic_cohorts, gather_people
 from support.registry import ADNI_IDS
 
 MANY = [f"{i:03d}" for i in range(30)]
@@ -28,6 +34,9 @@ def test_a_job_passes_only_within_its_grant(desk):
     assert "not sleep" in desk.fails("check", file, "use.project=sleep")
     assert "not teaching" in desk.fails("check", file, "use.purpose=teaching")
     assert "compute on cloud" in desk.fails("check", file, "use.compute=cloud")
+    for here in ("local", "Local"):
+        elsewhere = (f"use.compute={here}", "resources.address=auto")
+        assert "compute on cluster" in desk.fails("check", file, *elsewhere)
     desk.run("licence", "revoke", grant)
     assert "was revoked" in desk.fails("check", file)
 
@@ -54,7 +63,8 @@ def test_miriad_may_be_scored_but_not_trained_on(desk):
 def test_an_external_cohort_that_shares_people_is_refused(desk, name):
     desk.add("adni", "open", ADNI_IDS)
     desk.add(name, "open", ADNI_IDS)
-    assert "Leakage" in desk.fails("check", job(desk, f"adni, {{name: {name}, role: external}}"))
+    message = desk.fails("check", job(desk, f"adni, {{name: {name}, role: external}}"))
+    assert f"Leakage: people of the external cohort {name}" in message and "3 more" in message
 
 
 def test_a_checkpoint_brings_its_people_and_licences(desk):
@@ -67,3 +77,42 @@ def test_a_checkpoint_brings_its_people_and_licences(desk):
     assert "withdrew" in desk.fails("check", job(desk, "other", start))
     desk.run("licence", "revoke", grant)
     assert "was revoked" in desk.fails("check", job(desk, "other", start))
+
+
+def test_a_synthetic_cohort_does_not_put_off_the_gate(desk):
+    desk.add("trial", "adni")
+    file = job(desk, "made, trial", "synthetic: {made: {subjects: 24}}")
+    assert "needs a grant" in desk.fails("check", file)
+    with pytest.raises(Refusal, match="needs a grant"):
+        add_synthetic_cohorts(load_job(file), desk.workspace, mapper=None)
+
+
+@pytest.mark.parametrize("role", [role for role in get_args(Role) if role != "scoring"])
+def test_a_checkpoint_that_met_test_people_in_any_role_is_refused(desk, role):
+    desk.add("trial", "open")
+    start = f"start_from: {desk.result('trial', role=role)[0].key}"
+    assert f"2 in {role}" in desk.fails("check", job(desk, "trial", start))
+
+
+def test_a_checkpoint_of_unknown_people_is_refused(desk):
+    desk.add("trial", "open")
+    assert "whom it was trained on" in desk.fails("check", job(desk, "trial", "start_from: x.pt"))
+
+
+def test_one_image_under_two_ids_is_refused_also_behind_a_checkpoint(desk):
+    desk.add("first", "open")
+    desk.run("cohort", "add", "again", desk.folder / "first.csv", "--licence", "open")
+    assert "000 of again = 000 of first" in desk.fails("check", job(desk, "first, again"))
+    start = f"start_from: {desk.result('first')[0].key}"
+    assert "under other ids" in desk.fails("check", job(desk, "again", start))
+
+
+@pytest.mark.parametrize("modalities", ["mri", "mri, pet"])
+def test_a_job_sees_the_suvr_of_its_tracer_family_alone(desk, modalities):
+    rows = ["subject,days,mri,pet,tracer,suvr", "both,0,m,a,flortaucipir,2.5", "both,0,m,b,pib,1.5"]
+    rows += [f"tau{i},0,m{i},p{i},flortaucipir,2.5" for i in range(5)]
+    desk.run("cohort", "add", "trial", desk.write("t.csv", "\n".join(rows)), "--licence", "open")
+    file = job(desk, "trial", f"modalities: [{modalities}]")
+    visits = gather_people(load_job(file), desk.workspace, "check").visits
+    assert len(visits) == 6
+    assert visits.set_index("subject")["suvr"].dropna().to_dict() == {"both": 1.5}

@@ -34,6 +34,17 @@ def refuse_leakage(lineage: Lineage, test_people: Iterable[str]) -> None:
         )
 
 
+def refuse_overlap(external: "pd.DataFrame", fitted: Iterable[str]) -> None:
+    """Raise `Refusal` if the visits of external cohorts hold any of the `fitted` people."""
+    shared = external[external["person"].isin(set(fitted))]
+    if len(shared):
+        raise Refusal(
+            f"Leakage: people of the external cohort {', '.join(sorted(set(shared['cohort'])))} "
+            f"are also trained or validated on ({_some(sorted(set(shared['person'])))}). Remove "
+            "them from one of the cohorts, or give both `role: train`."
+        )
+
+
 def refuse_duplicates(visits: "pd.DataFrame") -> None:
     """Raise `Refusal` if two people have the same file or, once preprocessed, the same voxels."""
     twins = []

@@ -12,7 +12,7 @@ from cingulum.store.results import Result
 from cingulum.store.workspace import Workspace
 from cingulum.workflows.job import Job
 from cingulum.workflows.job_file import load_job
-from cingulum.workflows.people import People, gather_people
+from cingulum.workflows.people import People, admit_before_generating, gather_people
 from cingulum.workflows.starting_point import starting_point
 from cingulum.workflows.supervision import supervise, withhold_labels
 
@@ -40,6 +40,7 @@ def check(
     job, workspace = load_job(job, overrides), Workspace.open(workspace)
     check_storage(workspace)
     if job.synthetic:
+        admit_before_generating(job, workspace, "check")
         note = "The job generates its cohorts when it runs, so their people are not checked yet."
         return Checked(job.name, [cohort.name for cohort in job.cohorts], {}, {}, [], [], [note])
     return check_people(job, workspace, "check")[0]

@@ -9,7 +9,7 @@ from cingulum.records.lineage import CohortRef, Lineage, Role
 from cingulum.records.mapper import Mapper
 from cingulum.records.tracers import tracer_family
 from cingulum.registry.gate import admit
-from cingulum.registry.leakage import refuse_leakage
+from cingulum.registry.leakage import refuse_overlap
 from cingulum.registry.splits import make_split
 from cingulum.registry.terms import Terms
 from cingulum.store.workspace import Workspace
@@ -34,8 +34,16 @@ class People:
         return Lineage.of(role, visits["person"], (c for c in self.cohorts if c.name in names))
 
 
+def admit_before_generating(job: Job, workspace: Workspace, action: str) -> None:
+    """Refuse a job for its registered cohorts before any time goes into its synthetic ones."""
+    needed = [c for c in job.cohorts if c.name not in job.synthetic and not c.optional]
+    if job.synthetic and needed:
+        admit(workspace, needed, job.use, action=action)
+
+
 def add_synthetic_cohorts(job: Job, workspace: Workspace, mapper: Mapper) -> Job:
     """Generate and register the job's own cohorts, and tie the job to those versions."""
+    admit_before_generating(job, workspace, "run")
     real = {r.ref.name.lower() for r in list_cohorts(workspace=workspace) if not r.ref.synthetic}
     cohorts = list(job.cohorts)
     for at, choice in enumerate(cohorts):
@@ -67,8 +75,7 @@ def gather_people(job: Job, workspace: Workspace, action: str) -> People:
     parts = {p: part for part in ("train", "validation", "test") for p in getattr(split, part)}
     visits["split"] = visits["person"].map(parts).mask(external, "external")
     cohorts = tuple(cohort.ref for cohort in admission.cohorts)
-    fitted = Lineage.of("fine-tuning", (*split.train, *split.validation), cohorts)
-    refuse_leakage(fitted, visits["person"][external])
+    refuse_overlap(visits[external], (*split.train, *split.validation))
     counts = {
         "In the cohorts": every["person"].nunique(),
         "With a scan that the job uses": visits["person"].nunique(),
@@ -92,10 +99,13 @@ def _chosen_scans(visits: pd.DataFrame, job: Job) -> tuple[pd.DataFrame, list[st
     other = visits["pet"].notna() & (visits["tracer"].map(families) != job.tracer_family)
     if other.any() and "pet" in job.modalities:
         notes.append(f"{other.sum()} PET scans are not used: they are not {job.tracer_family}.")
-    unused = other.fillna(True) | visits["pet"].isna() | ("pet" not in job.modalities)
+    if "suvr" in visits:  # It is the PET's, and means something else for another target.
+        visits["suvr"] = visits["suvr"].mask(other)
+    foreign = other.fillna(True) | visits["pet"].isna()
+    unused = foreign | ("pet" not in job.modalities)
     visits.loc[unused, ["pet", "tracer"]] = pd.NA
     # An MRI with several PETs has a row for each. One without its PET now repeats another.
-    with_pet_first = visits.sort_values("pet", key=pd.isna, kind="stable")
-    repeated = with_pet_first.duplicated(["person", "mri"]).reindex(visits.index) & unused
+    family_first = visits.loc[foreign.sort_values(kind="stable").index]
+    repeated = family_first.duplicated(["person", "mri"]).reindex(visits.index) & unused
     seen = visits[list(job.modalities)].notna().any(axis=1)
     return visits[seen & ~repeated].reset_index(drop=True), notes
