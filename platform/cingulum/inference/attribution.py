@@ -13,7 +13,7 @@ from cingulum.inference.inputs import Input
 from cingulum.learning.covariates import encode_covariates
 from cingulum.records.visits import Modality
 
-FWHM_MM = 10
+FWHM_MM = 16
 
 Maps = dict[tuple[str, Modality], np.ndarray]  # by task and scan
 
@@ -23,9 +23,6 @@ def attribute(inputs: list[Input], answer: Answer) -> Maps:
 
     x is the harmonised scan, x̄ the mean training scan, and s the task's `_score`. So a region's
     sum is, to first order, how much s owes to that region's departure from the mean.
-
-    Integrating the gradient from x̄ would fail: a ResNet with GroupNorm gives the same output
-    all along that line.
     """
     each = [_raw_maps(its, answer) for its in inputs]
     sigma = FWHM_MM / FWHM_PER_SIGMA / inputs[0].model.description.preprocess.voxel_mm
@@ -33,7 +30,7 @@ def attribute(inputs: list[Input], answer: Answer) -> Maps:
     for task, modality in each[0]:
         mean = np.mean([its[task, modality] for its in each], axis=0)
         inside = inputs[0].volumes[modality][0].numpy() != 0
-        maps[task, modality] = ndimage.gaussian_filter(mean, sigma) * inside
+        maps[task, modality] = ndimage.gaussian_filter(mean * inside, sigma) * inside
     return maps
 
 

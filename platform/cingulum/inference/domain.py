@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from cingulum.imaging.settings import VERSION
 from cingulum.learning.covariates import Covariate
 from cingulum.learning.features import VisitFeatures
 from cingulum.learning.networks.encoders import SCANNER_COLUMNS
@@ -49,6 +50,7 @@ class Domain(Settings):
     """`domain.json`."""
 
     format: Literal[1] = 1
+    preprocessing: int = VERSION  # of the code that made the training volumes
     ranges: dict[str, tuple[float, float]] = {}  # percentiles 1 and 99, rounded out  # noqa: RUF012
     scanners: dict[Modality, tuple[str, ...]] = {}  # noqa: RUF012
     tracers: tuple[str, ...] = ()
@@ -58,7 +60,8 @@ class Domain(Settings):
 
     def visit_flags(self, visit: pd.Series, given: Collection[Modality]) -> list[str]:
         """Say what is unlike the training data in a visit's row, and in which scans it has."""
-        flags = []
+        other = self.preprocessing != VERSION
+        flags = ["trained on another Cingulum version's preprocessing"] * other
         for column, (low, high) in self.ranges.items():
             value, margin = visit.get(column), _MARGIN * (high - low)
             if pd.notna(value) and not low - margin <= float(value) <= high + margin:

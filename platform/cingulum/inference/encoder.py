@@ -2,10 +2,13 @@
 
 import logging
 import warnings
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from cingulum.inference.model import Model
 from cingulum.records.errors import CingulumError, InputError
@@ -67,6 +70,10 @@ def onnx_bytes(encoder: Encoder) -> bytes:
             input_names=["volumes"],
             output_names=["features"],
             dynamic_shapes=None if fixed else ({0: "batch"},),
+            custom_translation_table={
+                torch.ops.aten._adaptive_avg_pool2d.default: _adaptive_pool,
+                torch.ops.aten._adaptive_avg_pool3d.default: _adaptive_pool,
+            },
             verbose=False,
         )
         expected = encoder(volumes[1:]).numpy()
@@ -80,3 +87,16 @@ def onnx_bytes(encoder: Encoder) -> bytes:
             f"The ONNX encoder differs from torch's by {error:.2g}. Export without ONNX."
         )
     return data
+
+
+def _adaptive_pool(maps: Any, output_size: Sequence[int]) -> Any:
+    """ONNX has no adaptive pooling. Along each axis in turn, it is a product with a matrix."""
+    from onnx_ir import tensor
+    from onnxscript import opset18 as op
+
+    sides = list(maps.shape)[2:]
+    first_to_last = [0, 1, *range(3, 2 + len(sides)), 2]
+    for side, cells in zip(sides, output_size, strict=True):
+        shares = F.adaptive_avg_pool1d(torch.eye(side), cells).numpy()
+        maps = op.MatMul(op.Transpose(maps, perm=first_to_last), op.Constant(value=tensor(shares)))
+    return maps
