@@ -26,7 +26,6 @@ from cingulum.metrics.classification import auc, balanced_accuracy
 from cingulum.metrics.reliability import icc31, srm
 from cingulum.metrics.survival import c_index
 from cingulum.metrics.weights import mean
-from cingulum.workflows.encoder_store import load_encoders
 from cingulum.workflows.stages import Stages
 
 Figures = dict[str, np.ndarray]
@@ -51,8 +50,8 @@ def features_of(stages: Stages, encoders: Encoders, rows: np.ndarray) -> VisitFe
 @torch.no_grad()
 def of_pretraining(stages: Stages) -> Figures:
     """Retrieval of a person's PET from their MRI, and a fresh site probe, on frozen encoders."""
-    encoders, visits = Encoders(stages.experiment.architecture), stages.experiment.testing.visits
-    load_encoders(stages.experiment.results["pretrain"], encoders)
+    encoders = Model.load(stages.experiment.results["pretrain"].folder / "model").predictor.encoders
+    visits = stages.experiment.testing.visits
     first = np.flatnonzero((visits["split"] == "test") & ~visits["person"].duplicated())
     seen = features_of(stages, encoders, first)
     both = seen.features[seen.present.all(dim=1)]
@@ -93,6 +92,7 @@ def of_model(stages: Stages) -> Figures:
     figures = {}
     for name, head, outputs, among in (
         ("auc", diagnosis, scanned[0], held),
+        ("auc_mri", diagnosis, mri_alone[0], held & has_mri),
         ("auc_unseen", diagnosis, scanned[0], ~held),
         ("auc_amyloid", amyloid, mri_alone[2], held),
     ):

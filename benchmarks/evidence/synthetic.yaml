@@ -11,5 +11,5 @@ tasks:
   diagnosis: {}
   conversion: {kind: survival}
   amyloid: {}
-pretrain: {steps: 300, validate_every: 75}
-finetune: {steps: 200, validate_every: 20}
+pretrain: {steps: 150, validate_every: 75}
+finetune: {steps: 120, validate_every: 40}

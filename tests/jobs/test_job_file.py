@@ -77,6 +77,7 @@ def test_a_file_that_includes_itself_is_refused(tmp_path):
         (["tasks.years={kind: regression, column: AGE}", "covariates=[Age]"], "cannot be an input"),
         (["covariates=[months_to_event]"], "cannot be an input"),
         (["covariates=[suvr]"], "comes from PET"),
+        (["tasks.suvr={kind: regression}"], "mixes tracers"),
         (["tasks.amyloid.uses_pet=true"], "cannot use PET"),
         (["tasks.mmse={kind: regression}"], "No cohort has a column"),
         (["tasks.age={}"], "kind: regression|no training person"),

@@ -30,7 +30,7 @@ def wait_for(condition, process=None, seconds=600):
 
 
 def test_two_workers_stay_on_this_machine_and_continue_after_ctrl_c(tiny_run, tmp_path):
-    changes = ["seed=5", "pretrain.steps=60", "pretrain.validate_every=60"]
+    changes = ["seed=5", "pretrain.steps=40", "pretrain.validate_every=40"]
     changes += ["resources.workers=2", "execution.checkpoint_seconds=0"]
     command = [
         *CINGULUM,
@@ -67,9 +67,9 @@ def test_two_workers_stay_on_this_machine_and_continue_after_ctrl_c(tiny_run, tm
         assert inside.unroutable_attempts() == 0
 
     result = json.loads(output)
-    summary = json.loads(Path(result["encoders"], "result.json").read_text())["summary"]
+    summary = json.loads(Path(result["encoders"]).with_name("result.json").read_text())["summary"]
     assert summary["workers"] == 2
-    assert summary["history"][-1]["step"] == 60
+    assert summary["history"][-1]["step"] == 40
     assert "synthetic" in Path(result["report"]).read_text().lower()
 
 

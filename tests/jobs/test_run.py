@@ -76,9 +76,10 @@ def test_a_stopped_job_continues_to_the_same_weights(tiny_run, workspace):
 def test_frozen_fine_tuning_from_another_runs_encoders_leaves_them_alone(tiny_run):
     changes = (f"start_from={tiny_run.run.encoders}", "pretrain.steps=0", "finetune.frozen=true")
     frozen = rerun(tiny_run, tiny_run.workspace, *changes, "modalities=[mri]")
-    start = load_file(f"{tiny_run.run.encoders}/encoders.safetensors")
+    start = load_file(f"{tiny_run.run.encoders}/weights.safetensors")
     weights = load_file(f"{frozen.model}/weights.safetensors")
-    encoders = {name[9:]: w for name, w in weights.items() if name.startswith("encoders.")}
+    encoders = {name: w for name, w in weights.items() if name.startswith("encoders.")}
+    assert encoders
     assert not any("pet" in name for name in encoders)
     assert all(np.array_equal(weight, start[name]) for name, weight in encoders.items())
     with pytest.raises(InputError, match="width: 8"):

@@ -15,6 +15,6 @@ def run_here(job, overrides=(), *, workspace, observe=lambda stage, state: None)
     fetch = partial(map, VolumeReader(workspace))
 
     def train(experiment):
-        Stages(experiment, fetch, Ranks.current(), observe).run()
+        Stages(experiment, fetch, Ranks.current(experiment.job.resources.gpu), observe).run()
 
     return run_stages(load_job(job, overrides), workspace, map, train)

@@ -24,7 +24,7 @@ class Namespace:
         )
 
     def connections(self):
-        return {tuple(line.split()[:3]) for line in (self.folder / "log").read_text().splitlines()}
+        return {tuple(line.split(" ", 2)) for line in (self.folder / "log").read_text().splitlines()}
 
     def unroutable_attempts(self):
         """The kernel's count, which also sees what the stub cannot, such as name lookups."""

@@ -12,6 +12,16 @@ from cingulum.records.errors import CingulumError
 from cingulum.records.progress import say
 
 
+def leaves_this_machine(resources: Resources) -> bool:
+    """Say whether work may go to other machines: to an address, or to the caller's own Ray."""
+    return bool(resources.address) or _callers_ray()
+
+
+def _callers_ray() -> bool:
+    ray = sys.modules.get("ray")
+    return bool(ray and ray.is_initialized())
+
+
 class Cluster(ExitStack):
     """Use it in a `with` block. A Ray that the caller started is used, and left running."""
 
@@ -31,8 +41,7 @@ class Cluster(ExitStack):
     def connect(self) -> None:
         if self._connected:
             return
-        ray = sys.modules.get("ray")
-        if not (ray and ray.is_initialized()):
+        if not _callers_ray():
             if self.resources.address:
                 self._join(self.resources.address)
             else:

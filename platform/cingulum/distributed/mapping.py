@@ -14,6 +14,7 @@ from cingulum.records.errors import CingulumError
 
 _TASKS_PER_CPU = 12  # enough to even out the load and to move a progress bar
 _MOST_PER_TASK = 16
+_TASK_BYTES = 1.5e9  # what preprocessing one scan peaks at
 
 
 def map_items(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
@@ -29,7 +30,8 @@ def map_items(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[
             return cloudpickle.dumps((None, error))
 
     pickled = [cloudpickle.dumps(item) for item in items]
-    for outcome in map_bytes(call, [pickled[i : i + size] for i in range(0, len(items), size)]):
+    blocks = [pickled[start : start + size] for start in range(0, len(items), size)]
+    for outcome in map_bytes(call, blocks, memory=min(_TASK_BYTES, _largest_memory())):
         result, error = pickle.loads(outcome)
         if error:
             raise error
@@ -37,7 +39,10 @@ def map_items(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[
 
 
 def map_bytes(
-    function: Callable[[bytes], bytes], blocks: Sequence[Sequence[bytes]], **options: Any
+    function: Callable[[bytes], bytes],
+    blocks: Sequence[Sequence[bytes]],
+    ahead_bytes: int | None = None,
+    **options: Any,
 ) -> Iterator[memoryview]:
     """Stream `function` over blocks of items, a task for each block, and yield results in order."""
 
@@ -46,10 +51,21 @@ def map_bytes(
 
     _configure()
     source = ray.data.from_blocks([_block(block) for block in blocks])
+    limits = ray.data.ExecutionResources.for_limits(object_store_memory=ahead_bytes)
+    source.context.execution_options.resource_limits = limits
     mapped = source.map_batches(apply, batch_size=None, batch_format="pyarrow", **options)
     for table in mapped.iter_batches(batch_size=None, batch_format="pyarrow"):
         for value in table["bytes"]:
             yield memoryview(value.as_buffer())
+
+
+def this_node() -> dict[str, str]:
+    """Return the label selector of the calling process's node."""
+    return {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+
+
+def _largest_memory() -> float:
+    return max(node["Resources"].get("memory", 0) for node in ray.nodes() if node["Alive"])
 
 
 def _block(values: Sequence[bytes]) -> pa.Table:

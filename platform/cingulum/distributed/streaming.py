@@ -3,15 +3,15 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 
-import ray
 import ray.data
 
-from cingulum.distributed.mapping import map_bytes
+from cingulum.distributed.mapping import map_bytes, this_node
 
 _BLOCK_BYTES = 32 * 2**20
 _MOST_PER_BLOCK = 512
 _WINDOW = 16_384  # volumes that are planned ahead, and streamed as one dataset
 _FETCHERS = 4
+_AHEAD_BYTES = 512 * 2**20  # Ray Data's own budget is the cluster's, which would spill to disk
 
 
 def stream_volumes(
@@ -28,7 +28,8 @@ def stream_volumes(
         yield from map_bytes(
             lambda name: read(name.decode()),
             [window[start : start + size] for start in range(0, len(window), size)],
+            ahead_bytes=_AHEAD_BYTES,
             num_cpus=0,
             compute=ray.data.TaskPoolStrategy(size=_FETCHERS if size < _MOST_PER_BLOCK else 1),
-            label_selector={"ray.io/node-id": ray.get_runtime_context().get_node_id()},
+            label_selector=this_node(),
         )

@@ -6,16 +6,19 @@ import threading
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import ray
 import torch
 from pyarrow.fs import FSSpecHandler, PyFileSystem
+from ray.exceptions import RayActorError
 from ray.train import FailureConfig, RunConfig, ScalingConfig
 from ray.train.torch import TorchTrainer
 from ray.util.queue import Queue
 
+from cingulum.distributed.mapping import this_node
 from cingulum.distributed.rendezvous import RendezvousConfig
 from cingulum.distributed.settings import Resources
 from cingulum.records.errors import CingulumError, InputError, TrainingError
@@ -60,22 +63,24 @@ def run_on_workers(
     # Ray's own minute is too short where importing torch is slow, as on a shared file system.
     os.environ.setdefault("RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S", "600")
     logging.getLogger("ray.train").setLevel(logging.CRITICAL)
-    mail = Queue(actor_options={"num_cpus": 0})
+    mail = Queue(actor_options={"num_cpus": 0, "label_selector": this_node()})
     scratch = f"scratch/{uuid.uuid4().hex}"
 
     parcel = ray.put(function)  # so that only the workers import what it needs
 
     def work() -> None:
         torch.set_num_threads(group.cpus)
-        try:
-            ray.get(parcel)(mail.put_nowait)
-        except CingulumError as error:
-            mail.put_nowait(error)
-            raise
+        with suppress(RayActorError):  # The driver has stopped listening, so the job is over.
+            try:
+                mail.size()
+                ray.get(parcel)(mail.put_nowait)
+            except CingulumError as error:
+                mail.put_nowait(error)
+                raise
 
     trainer = TorchTrainer(
         work,
-        torch_config=RendezvousConfig(),
+        torch_config=RendezvousConfig(backend="nccl" if group.gpu else "gloo"),
         scaling_config=ScalingConfig(
             num_workers=group.workers, use_gpu=group.gpu, resources_per_worker={"CPU": group.cpus}
         ),
@@ -92,6 +97,7 @@ def run_on_workers(
             if done:
                 break
     finally:
+        mail.shutdown(force=True)
         workspace.delete(scratch)
     if failure := fitted.exception():
         raise TrainingError(

@@ -20,9 +20,9 @@ class Ranks:
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
 
     @classmethod
-    def current(cls) -> "Ranks":
-        """Describe torch's process group, if there is one, with this process's GPU, if any."""
-        gpu = torch.cuda.is_available()
+    def current(cls, gpu: bool | None = None) -> "Ranks":
+        """Describe torch's process group, if there is one. By default it uses a GPU, if any."""
+        gpu = torch.cuda.is_available() if gpu is None else gpu
         device = torch.device("cuda", torch.cuda.current_device()) if gpu else torch.device("cpu")
         if not dist.is_initialized():
             return cls(device=device)

@@ -18,6 +18,7 @@ class NetworkSettings(Settings):
     stem: int = Field(7, ge=3, le=7)  # side of a ResNet's first kernel
     pool: int = Field(1, ge=1, le=8)  # cells per side that the last map is averaged into
     norm: Literal["group", "dsbn"] = "group"
+    smooth_voxels: float = Field(0, ge=0, le=3)  # sigma of a Gaussian on every input
     centre: bool = True  # subtract the mean training volume, and standardise the embeddings
     embedding: int = Field(128, ge=2, le=4096)
 

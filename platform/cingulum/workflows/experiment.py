@@ -8,6 +8,7 @@ import pandas as pd
 
 from cingulum.harmonize.harmoniser import Harmoniser
 from cingulum.imaging.template import grid
+from cingulum.inference.model import read_description
 from cingulum.learning.networks.encoders import SCANNER_COLUMNS, Architecture
 from cingulum.records.errors import InputError
 from cingulum.records.keys import content_key
@@ -98,6 +99,7 @@ def plan_experiment(
     # The harmoniser may stem from an equal fit on another version of the same cohorts.
     fitted = harmonised.result.lineage().people.get("harmonisation", ())
     lineage = people.lineage("harmonisation", training[training["person"].isin(fitted)])
+    lineage |= people.lineage("scoring", visits[visits["person"].isin(harmonised.adapted)])
     lineage |= start.lineage() if start else Lineage()
     inputs = [_VERSION, job.seed, harmonised.result.key, development.key, architecture]
     inputs += [supervision.targets, start and start.key]
@@ -173,7 +175,7 @@ def _architecture(job: Job, training: pd.DataFrame, start: Result | None) -> Arc
     }
     modalities = tuple(scanners)
     if start:  # DSBN's layers are those of the scanners that it began with.
-        scanners = start.summary()["architecture"]["scanners"]
+        scanners = read_description(start.folder / "model").architecture.scanners
     known = scanners if job.network.norm == "dsbn" else {}
     return Architecture(
         network=job.network,

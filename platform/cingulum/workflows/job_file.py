@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from cingulum.distributed.cluster import leaves_this_machine
 from cingulum.records.documents import did_you_mean, parse, read_document, read_value, respell
 from cingulum.records.errors import InputError
 from cingulum.records.shipped import shipped
@@ -31,7 +32,8 @@ def load_job(job: str | os.PathLike[str] | Job, overrides: Iterable[str] = ()) -
             change = {name: change}
         document = merge(document, respell(Job, change, override))
     job = parse(Job, document, source)
-    return job.model_copy(update={"use": job.use.on_cluster()}) if job.resources.address else job
+    use = job.use.on_cluster() if leaves_this_machine(job.resources) else job.use
+    return job.model_copy(update={"use": use})
 
 
 def merge(base: Mapping[str, Any], change: Mapping[str, Any]) -> dict[str, Any]:

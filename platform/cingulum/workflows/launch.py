@@ -36,14 +36,16 @@ def train_on_cluster(experiment: Experiment, workspace: Workspace, cluster: Clus
     job = experiment.job
     group = choose_workers(job.resources, job.most_workers)
     say(f"Starting {group.workers} training worker(s) on the {'GPU' if group.gpu else 'CPU'}.")
-    work = partial(_work, experiment, workspace)
+    work = partial(_work, experiment, workspace, group.gpu)
     _show(job, run_on_workers(work, group, workspace, job.resources.max_failures))
 
 
-def _work(experiment: Experiment, workspace: Workspace, emit: Callable[[Any], None]) -> None:
+def _work(
+    experiment: Experiment, workspace: Workspace, gpu: bool, emit: Callable[[Any], None]
+) -> None:
     from cingulum.distributed.streaming import stream_volumes
 
-    job, ranks, told = experiment.job, Ranks.current(), ("", 0.0)
+    job, ranks, told = experiment.job, Ranks.current(gpu), ("", 0.0)
     reader = VolumeReader(workspace, int(job.resources.cache_gb * 1e9))
     fetch = partial(stream_volumes, reader, math.prod(experiment.architecture.shape))
 

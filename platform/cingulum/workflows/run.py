@@ -73,7 +73,7 @@ def run_stages(
         written.report,
         prepared.quality_page.scans_path,
         written.synthetic,
-        results["pretrain"].folder.uri if "pretrain" in results else None,
+        results["pretrain"].folder.path("model") if "pretrain" in results else None,
         results["finetune"].folder.path("model") if "finetune" in results else None,
         written.predictions,
         written.metrics,

@@ -1,16 +1,17 @@
 """What each training worker does: pretrain, fine-tune, and predict for the test people."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 
 from cingulum.inference.description import Description, Provenance
-from cingulum.inference.domain import fit_domain, sampled_rows
+from cingulum.inference.domain import Departure, fit_domain, sampled_rows
 from cingulum.inference.fitting import fit_heads, head_outputs, rows_to_fit
+from cingulum.inference.heads import Head
 from cingulum.inference.model import Model
 from cingulum.learning.centring import fit_mean_volumes
+from cingulum.learning.covariates import Covariate
 from cingulum.learning.feed import Feed, Fetcher
 from cingulum.learning.finetuning import Finetuning
 from cingulum.learning.hardware import uses_bfloat16
@@ -25,7 +26,6 @@ from cingulum.learning.state import State
 from cingulum.learning.views import Views, scans_present
 from cingulum.store.checkpoints import Checkpoints
 from cingulum.store.results import Result
-from cingulum.workflows.encoder_store import load_encoders, save_encoders
 from cingulum.workflows.experiment import Experiment, Scans
 from cingulum.workflows.model_writing import save_model
 from cingulum.workflows.outputs import write_outputs
@@ -55,16 +55,17 @@ class Stages:
             steps[stage](results[stage])
 
     def pretrain(self, result: Result) -> None:
+        """The result is a model without heads, which gives embeddings."""
         experiment = self.experiment
-        encoders = Encoders(experiment.architecture)
-        self._begin(encoders, experiment.start)
+        predictor = Predictor(experiment.architecture, (), (), "features")
+        self._begin(predictor.encoders, experiment.start)
         visits, targets = experiment.development.visits, experiment.supervision.targets
-        state = self._train(
-            Pretraining(encoders, visits, targets, self.job.pretrain, self.job.seed), result
+        objective = Pretraining(
+            predictor.encoders, visits, targets, self.job.pretrain, self.job.seed
         )
-        self.ranks.agree(
-            lambda: self._finish(result, state, sha256=save_encoders(result, encoders))
-        )
+        state = self._train(objective, result)
+        model = Model(self._describe(result), predictor, experiment.harmoniser)
+        self.ranks.agree(lambda: self._finish(result, state, model))
 
     def finetune(self, result: Result) -> None:
         experiment, settings = self.experiment, self.job.finetune
@@ -76,26 +77,22 @@ class Stages:
             Finetuning(predictor, visits, covariates, settings, self.job.seed), result
         )
 
-        rows = [sampled_rows(visits), *(rows_to_fit(target, visits) for target in targets)]
+        feed, sample = self.feed(experiment.development), sampled_rows(visits)
+        rows = [sample, *(rows_to_fit(target, visits) for target in targets)]
         views = Views.of(np.unique(np.concatenate(rows)), scans_present(visits))
-        features = exact_features(predictor.encoders, self.feed(experiment.development), views)
+        features = exact_features(predictor.encoders, feed, views)
+        departure: Any = Departure(predictor.encoders)
+        departures = exact_features(departure, feed, Views.of(sample, scans_present(visits)))
 
         def write_model() -> None:
             heads, notes = fit_heads(predictor, covariates, features, visits, settings.calibrate)
-            description = Description(
-                architecture=experiment.architecture,
-                heads_read=settings.heads_read,
-                heads=tuple(heads),
-                covariates=covariates,
-                preprocess=self.job.preprocess,
-                tracer_family=self.job.tracer_family,
-                provenance=self._provenance(result),
-                notes=tuple(notes),
+            description = self._describe(result, settings.heads_read, heads, covariates, notes)
+            domain = fit_domain(
+                visits, features, departures, targets, covariates, settings.pet_dropout > 0
             )
-            domain = fit_domain(visits, features, targets, covariates, settings.pet_dropout > 0)
-            model = Model(description, predictor, experiment.harmoniser, domain)
-            save_model(model, result.folder / "model")
-            self._finish(result, state)
+            self._finish(
+                result, state, Model(description, predictor, experiment.harmoniser, domain)
+            )
 
         self.ranks.agree(write_model)
 
@@ -115,8 +112,9 @@ class Stages:
 
     def _begin(self, encoders: Encoders, source: Result | None) -> None:
         development = self.experiment.development
-        if source:
-            load_encoders(source, encoders)
+        if source:  # It may have more modalities.
+            stored = Model.load(source.folder / "model").predictor.encoders.state_dict()
+            encoders.load_state_dict({name: stored[name] for name in encoders.state_dict()})
         else:
             fit_mean_volumes(encoders, self.feed(development), development.visits)
 
@@ -129,13 +127,11 @@ class Stages:
             lambda state: self.observe(result.stage, state),
         )
 
-    def _finish(self, result: Result, state: State, **more: Any) -> None:
+    def _finish(self, result: Result, state: State, model: Model) -> None:
+        save_model(model, result.folder / "model")
         device = self.ranks.device
         result.finish(
             {
-                "architecture": self.experiment.architecture.model_dump(mode="json"),
-                "voxel_mm": self.job.preprocess.voxel_mm,
-                "family": self.job.tracer_family,
                 "history": state.history,
                 "best_step": state.best_step,
                 "best_score": state.best_score,
@@ -143,16 +139,31 @@ class Stages:
                 "workers": self.ranks.world,
                 "device": torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU",
                 "bfloat16": uses_bfloat16(self.job.execution.precision, device),
-                **more,
             }
         )
         Checkpoints(result.folder).discard()
 
-    def _provenance(self, result: Result) -> Provenance:
+    def _describe(
+        self,
+        result: Result,
+        heads_read: str = "features",
+        heads: Sequence[Head] = (),
+        covariates: Sequence[Covariate] = (),
+        notes: Sequence[str] = (),
+    ) -> Description:
         lineage = result.lineage()
-        return Provenance(
-            lineage=lineage.key,
-            cohorts=lineage.cohorts,
-            people={role: len(people) for role, people in lineage.people.items()},
-            terms=self.experiment.terms[result.stage].model_dump(mode="json"),
+        return Description(
+            architecture=self.experiment.architecture,
+            heads_read=heads_read,
+            heads=tuple(heads),
+            covariates=tuple(covariates),
+            preprocess=self.job.preprocess,
+            tracer_family=self.job.tracer_family,
+            provenance=Provenance(
+                lineage=lineage.key,
+                cohorts=lineage.cohorts,
+                people={role: len(people) for role, people in lineage.people.items()},
+                terms=self.experiment.terms[result.stage].model_dump(mode="json"),
+            ),
+            notes=tuple(notes),
         )

@@ -2,7 +2,6 @@
 
 import re
 
-from cingulum.learning.settings import NetworkSettings
 from cingulum.records.errors import InputError, Refusal
 from cingulum.registry.gate import require
 from cingulum.registry.leakage import refuse_leakage
@@ -27,22 +26,25 @@ def starting_point(job: Job, workspace: Workspace, people: People, action: str) 
             f"`start_from` is {job.start_from}, which is no finished result of this workspace, so "
             "nothing shows whom it was trained on. Give the encoders or model that a run printed."
         )
-    lineage, summary = result.lineage(), result.summary()
+    lineage = result.lineage()
     require(workspace, lineage, job.use, action=action)
     visits = people.visits
     testing = visits[visits["split"].isin(("test", "external"))]
     refuse_leakage(lineage, testing["person"])
     refuse_seen_scans(workspace, lineage, testing)
-    theirs = NetworkSettings(**summary["architecture"]["network"]).model_dump()
+    from cingulum.inference.model import read_description  # which imports torch
+
+    model = read_description(result.folder / "model")
+    theirs = model.architecture.network.model_dump()
     ours = job.network.model_dump()
     differences = [f"network.{name}: {theirs[name]}" for name in ours if ours[name] != theirs[name]]
-    if summary["voxel_mm"] != job.preprocess.voxel_mm:
-        differences.append(f"preprocess.voxel_mm: {summary['voxel_mm']}")
-    trained = summary["architecture"]["modalities"]
+    if model.preprocess.voxel_mm != job.preprocess.voxel_mm:
+        differences.append(f"preprocess.voxel_mm: {model.preprocess.voxel_mm}")
+    trained = model.architecture.modalities
     if any(visits[m].notna().any() and m not in trained for m in job.modalities):
         differences.append(f"modalities: [{', '.join(trained)}]")
-    if "pet" in trained and "pet" in job.modalities and summary["family"] != job.tracer_family:
-        differences.append(f"tracer_family: {summary['family']}")
+    if "pet" in trained and "pet" in job.modalities and model.tracer_family != job.tracer_family:
+        differences.append(f"tracer_family: {model.tracer_family}")
     if differences:
         raise InputError(f"To start from {result.key}, set {'; '.join(differences)}.")
     return result

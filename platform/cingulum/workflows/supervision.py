@@ -51,7 +51,13 @@ def supervise(job: Job, visits: pd.DataFrame) -> Supervision:
                     "Remove it from `covariates`."
                 )
     covariates = choose_covariates(named, predicted, training)
-    for column in (covariate.column for covariate in covariates):
+    inputs = [covariate.column for covariate in covariates]
+    if "suvr" in (*predicted, *inputs) and visits["tracer"][visits["suvr"].notna()].nunique() > 1:
+        raise InputError(
+            "The column `suvr` mixes tracers, whose SUVRs are not comparable. Use a column in "
+            "Centiloids, or a cohort of one tracer."
+        )
+    for column in inputs:
         if missing := visits[column].isna().sum():
             notes.append(f"{missing} visits lack the covariate {column}, and get a neutral value.")
     return Supervision(tuple(targets), covariates, notes)

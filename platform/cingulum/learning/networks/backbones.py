@@ -17,6 +17,8 @@ _RESNETS = {
 }
 _SLICES = 16  # axial slices that a 2D backbone averages over
 _SAFE_SIDE = 4
+_BIAS = 0.35  # of the size of the first convolution's output, for inputs with an SD of 0.25
+_BRANCH_GAIN = 0.1
 
 
 class Backbone(nn.Module):
@@ -98,10 +100,15 @@ def _resnet(
             net.set_submodule(name, norm(module.num_features))
         elif isinstance(module, nn.Conv3d) and module.kernel_size[0] > 1:
             module.__class__ = _GuardedConv3d
+    # Without a bias before the first norm, the network could not tell x from 2x: PET's level.
+    net.conv1.bias = nn.Parameter(torch.randn(settings.width) * _BIAS / settings.width**0.5)
     stem = nn.Sequential(net.conv1, _ChannelsLast(), net.bn1, net.act, net.maxpool)
     stages = (net.layer1, net.layer2, net.layer3, net.layer4)[: settings.stages]
     channels = widths[settings.stages - 1] * (4 if block == "bottleneck" else 1)
-    return [stem, *(block for stage in stages for block in stage)], channels
+    blocks = [each for stage in stages for each in stage]
+    for each in blocks:  # Starting near the identity keeps bfloat16 gradients close to float32's.
+        nn.init.constant_((each.bn3 if block == "bottleneck" else each.bn2).weight, _BRANCH_GAIN)
+    return [stem, *blocks], channels
 
 
 def _swin(settings: NetworkSettings) -> tuple[list[nn.Module], int]:

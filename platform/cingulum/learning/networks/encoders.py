@@ -1,5 +1,6 @@
 """The encoders f and the shared projection head g."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -7,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from cingulum.learning.augment import blur
 from cingulum.learning.networks.backbones import Backbone
 from cingulum.learning.networks.norms import Standardise
 from cingulum.learning.settings import NetworkSettings
@@ -69,7 +71,10 @@ class Encoders(nn.Module):
             volumes = volumes - mean
         known = self.architecture.scanners.get(modality, ())
         numbers = [known.index(name) if name in known else -1 for name in scanners]
-        return self.backbones[modality](augment(volumes) if augment else volumes, numbers)
+        volumes = augment(volumes) if augment else volumes
+        if sigma := self.architecture.network.smooth_voxels:
+            volumes = blur(volumes, np.array([sigma]), math.ceil(2 * sigma))
+        return self.backbones[modality](volumes, numbers)
 
     def embed(self, features: Tensor, modalities: np.ndarray) -> Tensor:
         """z = g(f) / ‖g(f)‖: [B, features] → [B, embedding]. `modalities` numbers each row's."""
