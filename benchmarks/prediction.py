@@ -5,12 +5,13 @@ of a new environment with the wheel in it.
 """
 
 import os
+import re
 import resource
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,12 +24,13 @@ from tests.support.untrained import untrained_model
 from benchmarks.case import Case
 from cingulum.cohorts.synthetic.atlas import region_weights
 from cingulum.imaging.template import grid, template_mask
-from cingulum.inference.answers import answer
+from cingulum.inference.answers import Answer, answer
 from cingulum.inference.attribution import attribute
 from cingulum.inference.inputs import Input
 from cingulum.inference.model import Model
 from cingulum.learning.networks.fusion import Predictor
 from cingulum.workflows.application import Application
+from cingulum.workflows.prediction_input import Visit
 
 _HEAD = "t1/omega_sub-0002_T1.mgz"
 _SECONDS = 15
@@ -36,6 +38,7 @@ _JOB = ["synthetic.synthetic.subjects=200", "pretrain.steps=0", "resources.worke
 _PLANTED = {"mri": ("hippocampus", "cortex", "ventricles"), "pet": ("amyloid",)}
 _STRONGEST = 0.02  # share of the brain
 _RANDOM_NETWORKS = 5
+_REAL_HEADS = 10
 
 
 def cases() -> Iterator[Case]:
@@ -78,8 +81,15 @@ def on_synthetic_people(workspace: Path) -> Iterator[Case]:
     raw = pd.Series({v: its.tasks["diagnosis"].columns["diagnosis"] for v, its in answers.items()})
     apart, people = (raw - tested["diagnosis"]).abs().max(), f"{len(raw)} synthetic test people"
     yield Case("Raw files against the run", apart, None, None, None, "probability", people)
-    far = sum(any("embedding far" in flag for flag in its.flags) for its in answers.values())
-    yield Case("Embeddings flagged in error", far, None, None, None, "people", f"of {people}")
+    yield Case(
+        "Flagged as far, in error", _far(answers.values()), None, None, None, "people", people
+    )
+    if data := os.environ.get("CINGULUM_TEST_DATA"):
+        heads = sorted(Path(data).glob("ixi_4mm/*_T1.nii.gz"))[:_REAL_HEADS]
+        real = [Visit(mri=h, mask=str(h).replace("_T1.", "_mask."), age=70, sex="F") for h in heads]
+        theirs = [Application.of(run.model, v, None, None, "predict").run(answer)[0] for v in real]
+        note = f"of {len(real)} real heads (IXI), given to the model of synthetic ones"
+        yield Case("Flagged as far, rightly", _far(theirs), None, None, None, "people", note)
 
     ill = [inputs[visit][0] for visit in tested.index[tested["diagnosis_true"] == "AD"]]
     model = ill[0].model
@@ -96,6 +106,10 @@ def on_synthetic_people(workspace: Path) -> Iterator[Case]:
         ours, peer = float(np.mean(hits)), float(np.mean(others))
         name = f"Strongest {modality.upper()} attribution in planted regions"
         yield Case(name, ours, peer, ours / peer, None, "share", note)
+
+
+def _far(answers: Iterable[Answer]) -> int:
+    return sum(any(re.search("(scan|embedding) far", flag) for flag in a.flags) for a in answers)
 
 
 def _hits(people: list[Input], model: Model) -> dict[str, list[float]]:

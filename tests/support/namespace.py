@@ -15,7 +15,7 @@ class Namespace:
         self.holder, self.folder = holder, folder
 
     def start(self, command, **options):
-        """Start a command with an empty home, and none of the variables that quieten Ray."""
+        """Start a command with an empty home, and no variable that quietens Ray."""
         kept = {k: v for k, v in os.environ.items() if not k.startswith(("RAY_", "AWS_", "GLOO_"))}
         environment = kept | {"HOME": str(self.folder), "LD_PRELOAD": str(self.folder / "stub.so")}
         entered = ["nsenter", f"--net=/proc/{self.holder}/ns/net", *map(str, command)]
@@ -24,7 +24,9 @@ class Namespace:
         )
 
     def connections(self):
-        return {tuple(line.split(" ", 2)) for line in (self.folder / "log").read_text().splitlines()}
+        return {
+            tuple(line.split(" ", 2)) for line in (self.folder / "log").read_text().splitlines()
+        }
 
     def unroutable_attempts(self):
         """The kernel's count, which also sees what the stub cannot, such as name lookups."""

@@ -31,7 +31,11 @@ def seaweedfs(folder):
     import s3fs
 
     credentials = [{"accessKey": KEY, "secretKey": SECRET}]
-    user = {"name": "test", "credentials": credentials, "actions": ["Admin", "Read", "Write", "List"]}
+    user = {
+        "name": "test",
+        "credentials": credentials,
+        "actions": ["Admin", "Read", "Write", "List"],
+    }
     (folder / "s3.json").write_text(json.dumps({"identities": [user]}))
     parts = ("master", "volume", "filer", "s3")
     names = [f"{part}.{port}" for part in parts for port in ("port", "port.grpc")]

@@ -2,6 +2,7 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import nibabel as nib
 import numpy as np
@@ -11,7 +12,7 @@ import pytest
 import cingulum
 from cingulum.imaging.template import grid
 from cingulum.inference.answers import answer
-from cingulum.inference.domain import Domain
+from cingulum.inference.domain import Domain, Spread
 from cingulum.inference.model import Model
 from cingulum.learning.covariates import Covariate
 from cingulum.records.errors import InputError, StorageError
@@ -146,12 +147,18 @@ def test_what_is_unlike_training_is_flagged(tiny_run, course, tmp_path):
     assert result["flags"].fillna("").tolist() == list(changes)
 
 
-def test_a_strange_scan_has_a_far_embedding(tiny_run, course):
+def test_a_strange_scan_is_flagged(tiny_run, course):
     visit = cingulum.Visit(**course.iloc[0][["mri", "mask", "age", "sex", "scanner"]])
     (inputs,) = Application.of(tiny_run.run.model, visit, None, None, "predict").run(list)
     assert answer(inputs).flags == []
     inputs[0].volumes["mri"][:, :10] = 0
-    assert answer(inputs).flags == ["MRI: embedding far from the training data"]
+    assert "MRI: scan far from the training data" in answer(inputs).flags
+    model = inputs[0].model
+    own = inputs[0].encode().features[0, 0].tolist()
+    for shift, far in ((0, False), (2, True)):
+        spread = Spread(mean=[x + shift for x in own], variance=[1] * len(own), limit=1)
+        its = replace(inputs[0], model=replace(model, domain=Domain(spreads={"mri": spread})))
+        assert ("MRI: embedding far from the training data" in answer([its]).flags) == far
 
 
 def test_pet_alone_leaves_out_the_tasks_that_cannot_see_it(tiny_run, course):

@@ -68,7 +68,7 @@ def _start(folder: str, fewest_cpus: int) -> None:
     with mock.patch.object(Node, "start_api_server"):
         ray.init(
             address="local",
-            num_cpus=max(get_num_cpus(override_docker_cpu_warning=True), fewest_cpus),
+            num_cpus=max(int(get_num_cpus(override_docker_cpu_warning=True)), fewest_cpus),
             object_store_memory=int(_OBJECT_STORE_SHARE * psutil.virtual_memory().available),
             include_dashboard=False,
             log_to_driver=False,

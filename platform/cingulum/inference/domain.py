@@ -6,11 +6,13 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from torch import Tensor, nn
+from torch.nn import functional as F
 
 from cingulum.imaging.settings import VERSION
 from cingulum.learning.covariates import Covariate
 from cingulum.learning.features import VisitFeatures
-from cingulum.learning.networks.encoders import SCANNER_COLUMNS
+from cingulum.learning.networks.encoders import SCANNER_COLUMNS, Encoders
 from cingulum.learning.targets import Target
 from cingulum.learning.views import MRI, scans_present
 from cingulum.records.settings import Settings
@@ -19,7 +21,25 @@ from cingulum.records.visits import MODALITIES, Modality
 _MOST_PEOPLE = 128  # whose features are sampled, for each modality
 _FEWEST_PEOPLE = 10
 _MARGIN = 0.1  # of a range's width, on each side
-_DEVIATIONS = 4
+_DEVIATIONS = 3.5
+
+
+class Departure(nn.Module):
+    """Stands in for `Encoders`: the log RMS of a scan's departure from the mean scan, by octant.
+
+    The encoders' norms discard much of this, so a scan can be strange while its features are not.
+    """
+
+    features = 8
+
+    def __init__(self, encoders: Encoders) -> None:
+        super().__init__()
+        self.encoders = encoders
+
+    def forward(self, modality: Modality, volumes: Tensor, *_: object) -> Tensor:
+        mean = self.encoders.mean_volume(modality)
+        squares = (volumes if mean is None else volumes - mean).square()
+        return F.adaptive_avg_pool3d(squares, 2).flatten(1).clamp(min=1e-12).log() / 2
 
 
 class Spread(Settings):
@@ -56,7 +76,8 @@ class Domain(Settings):
     tracers: tuple[str, ...] = ()
     inputs: tuple[tuple[Modality, ...], ...] = ()  # the sets of scans that the heads saw
     diagnoses: dict[str, tuple[str, ...]] = {}  # of each survival task's people  # noqa: RUF012
-    spreads: dict[Modality, Spread] = {}  # noqa: RUF012
+    spreads: dict[Modality, Spread] = {}  # of the encoders' features  # noqa: RUF012
+    departures: dict[Modality, Spread] = {}  # of `Departure`'s  # noqa: RUF012
 
     def visit_flags(self, visit: pd.Series, given: Collection[Modality]) -> list[str]:
         """Say what is unlike the training data in a visit's row, and in which scans it has."""
@@ -83,21 +104,17 @@ def sampled_rows(visits: pd.DataFrame) -> np.ndarray:
 def fit_domain(
     visits: pd.DataFrame,
     features: VisitFeatures,
+    departures: VisitFeatures,
     targets: Sequence[Target],
     covariates: Sequence[Covariate],
     drops_pet: bool,
 ) -> Domain:
-    """Describe the training people. The features' spread is that of validation people too."""
+    """Describe the training people. The spreads are those of validation people too."""
     training = visits[visits["split"] == "train"]
     present = scans_present(training)
     seen = {tuple(row) for row in present.tolist()}
     seen |= {(True, False)} if drops_pet and present[:, MRI].any() else set()
     numbers = dict.fromkeys(["age", *(c.column for c in covariates if not c.levels)])
-    spreads = {}
-    for number, modality in enumerate(MODALITIES):
-        if len(rows := _sample(visits, number)) >= _FEWEST_PEOPLE:
-            sample = features.at(rows).features[:, number].double().cpu().numpy()
-            spreads |= {modality: Spread.of(sample)} if sample.var(axis=0).any() else {}
     diagnoses = {
         t.name: _distinct(training["diagnosis"][t.labelled(training)])
         for t in targets
@@ -114,8 +131,18 @@ def fit_domain(
             tuple(m for m, has in zip(MODALITIES, row, strict=True) if has) for row in sorted(seen)
         ),
         diagnoses={task: known for task, known in diagnoses.items() if known},
-        spreads=spreads,
+        spreads=_spreads(visits, features),
+        departures=_spreads(visits, departures),
     )
+
+
+def _spreads(visits: pd.DataFrame, features: VisitFeatures) -> dict[Modality, Spread]:
+    spreads = {}
+    for number, modality in enumerate(MODALITIES):
+        if len(rows := _sample(visits, number)) >= _FEWEST_PEOPLE:
+            sample = features.at(rows).features[:, number].double().cpu().numpy()
+            spreads |= {modality: Spread.of(sample)} if sample.var(axis=0).any() else {}
+    return spreads
 
 
 def _sample(visits: pd.DataFrame, modality: int) -> np.ndarray:

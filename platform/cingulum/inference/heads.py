@@ -99,7 +99,7 @@ def class_head(
                 )
     if calibrate and not len(labels):
         notes.append(f"{target.name}: no validation person has a label, so it is not calibrated.")
-    head = Head(target=target, log_prior=tuple(log_prior), **fitted)  # type: ignore[arg-type]
+    head = Head(target=target, log_prior=tuple(log_prior), **fitted)
     thresholds = shares if calibrate else np.full(len(shares), 1 / len(shares))
     with suppress(Undefined):
         thresholds = choose_thresholds(labels, head.probabilities(as_scanned, with_pet))

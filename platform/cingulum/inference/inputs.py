@@ -17,6 +17,7 @@ from cingulum.harmonize.recipe import sources
 from cingulum.imaging.settings import PreprocessSettings
 from cingulum.imaging.visit import prepare_visit
 from cingulum.inference.description import Description
+from cingulum.inference.domain import Departure
 from cingulum.inference.ensemble import Ensemble, loaded
 from cingulum.inference.model import Model
 from cingulum.learning.covariates import Covariate
@@ -60,12 +61,15 @@ class Input:
         return VisitFeatures(np.zeros(1, int), torch.stack(features, dim=1), present)
 
     def far_flags(self, features: VisitFeatures) -> list[str]:
-        spreads = self.model.domain.spreads
-        return [
-            f"{m.upper()}: embedding far from the training data"
-            for m, its in zip(MODALITIES, features.features[0].numpy(), strict=True)
-            if m in self.volumes and m in spreads and spreads[m].is_far(its)
-        ]
+        domain, departure, flags = self.model.domain, Departure(self.model.predictor.encoders), []
+        for modality, volume in self.volumes.items():
+            for what, spreads, values in (
+                ("scan", domain.departures, departure(modality, volume)[0]),
+                ("embedding", domain.spreads, features.features[0, MODALITIES.index(modality)]),
+            ):
+                if modality in spreads and spreads[modality].is_far(values.numpy()):
+                    flags.append(f"{modality.upper()}: {what} far from the training data")
+        return flags
 
     def _scanner(self, modality: Modality) -> str:
         return _bare(self.visit[SCANNER_COLUMNS[modality]].iloc[0], self.model, modality)

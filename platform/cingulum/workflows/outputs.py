@@ -16,7 +16,7 @@ _IDS = ["person", "cohort", "visit"]
 def write_outputs(
     result: Result, visits: pd.DataFrame, targets: Sequence[Target], outputs: Sequence[np.ndarray]
 ) -> None:
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for target, output in zip(targets, outputs, strict=True):
         if not np.isfinite(output).all():
             raise TrainingError(f"The model's {target.name} is not finite for some test people.")

@@ -59,13 +59,6 @@ def bfloat16_agreement(network):
 @pytest.mark.parametrize(("name", "norm"), KINDS)
 def test_bfloat16_gradients_are_close_to_float32s(name, norm):
     network = backbone(name, norm)
-    if name.startswith("resnet50"):
-        # Sixteen untrained blocks amplify any rounding, also that of the weights alone. Only with
-        # their branches damped can a wrong layer be told from that.
-        assert bfloat16_agreement(network).median() > 0.75
-        for path, parameter in network.named_parameters():
-            if path.endswith("bn3.weight"):
-                parameter.data.clamp_(max=0.1)
     cosines = bfloat16_agreement(network)
     assert cosines.min() > 0.85 and cosines.median() > 0.95
 
@@ -79,6 +72,14 @@ def test_convolutions_of_tiny_maps_keep_exact_gradients_under_bfloat16(side, str
         with torch.autocast("cpu", torch.bfloat16, enabled=rounded):
             gradients.append(torch.autograd.grad(layer(maps).square().sum(), layer.weight))
     torch.testing.assert_close(*gradients)
+
+
+@pytest.mark.parametrize("name", ["resnet10", "resnet50", "swin"])
+def test_a_backbone_sees_the_level_of_its_input(name):
+    """SUVR twice as far from the mean is another scan, which a norm must not hide."""
+    network, (one, other) = backbone(name), 0.25 * torch.randn(2, 1, 24, 24, 24)
+    between_scans = (network(one) - network(other)).norm()
+    assert (network(2 * one) - network(one)).norm() > 0.2 * between_scans
 
 
 def test_dsbn_is_one_batch_norm_for_each_scanner():

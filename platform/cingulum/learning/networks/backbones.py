@@ -106,8 +106,9 @@ def _resnet(
     stages = (net.layer1, net.layer2, net.layer3, net.layer4)[: settings.stages]
     channels = widths[settings.stages - 1] * (4 if block == "bottleneck" else 1)
     blocks = [each for stage in stages for each in stage]
+    last = "bn3" if block == "bottleneck" else "bn2"
     for each in blocks:  # Starting near the identity keeps bfloat16 gradients close to float32's.
-        nn.init.constant_((each.bn3 if block == "bottleneck" else each.bn2).weight, _BRANCH_GAIN)
+        nn.init.constant_(each.get_parameter(f"{last}.weight"), _BRANCH_GAIN)
     return [stem, *blocks], channels
 
 
