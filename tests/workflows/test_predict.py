@@ -151,7 +151,7 @@ def test_a_strange_scan_is_flagged(tiny_run, course):
     visit = cingulum.Visit(**course.iloc[0][["mri", "mask", "age", "sex", "scanner"]])
     (inputs,) = Application.of(tiny_run.run.model, visit, None, None, "predict").run(list)
     assert answer(inputs).flags == []
-    inputs[0].volumes["mri"][:, :10] = 0
+    inputs[0].volumes["mri"].neg_()
     assert "MRI: scan far from the training data" in answer(inputs).flags
     model = inputs[0].model
     own = inputs[0].encode().features[0, 0].tolist()

@@ -137,7 +137,7 @@ def fit_domain(
 
 
 def _spreads(visits: pd.DataFrame, features: VisitFeatures) -> dict[Modality, Spread]:
-    spreads = {}
+    spreads: dict[Modality, Spread] = {}
     for number, modality in enumerate(MODALITIES):
         if len(rows := _sample(visits, number)) >= _FEWEST_PEOPLE:
             sample = features.at(rows).features[:, number].double().cpu().numpy()

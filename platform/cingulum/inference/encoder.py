@@ -92,8 +92,9 @@ def onnx_bytes(encoder: Encoder) -> bytes:
 def _adaptive_pool(maps: Any, output_size: Sequence[int]) -> Any:
     """ONNX has no adaptive pooling. Along each axis in turn, it is a product with a matrix."""
     from onnx_ir import tensor
-    from onnxscript import opset18 as op
+    from onnxscript import opset18
 
+    op: Any = opset18  # whose annotations describe scripts, not traced values
     sides = list(maps.shape)[2:]
     first_to_last = [0, 1, *range(3, 2 + len(sides)), 2]
     for side, cells in zip(sides, output_size, strict=True):

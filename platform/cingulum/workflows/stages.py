@@ -1,6 +1,7 @@
 """What each training worker does: pretrain, fine-tune, and predict for the test people."""
 
 from collections.abc import Callable, Sequence
+from typing import cast
 
 import numpy as np
 import torch
@@ -81,7 +82,7 @@ class Stages:
         rows = [sample, *(rows_to_fit(target, visits) for target in targets)]
         views = Views.of(np.unique(np.concatenate(rows)), scans_present(visits))
         features = exact_features(predictor.encoders, feed, views)
-        departure: Any = Departure(predictor.encoders)
+        departure = cast(Encoders, Departure(predictor.encoders))
         departures = exact_features(departure, feed, Views.of(sample, scans_present(visits)))
 
         def write_model() -> None:
