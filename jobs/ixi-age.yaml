@@ -3,7 +3,9 @@
 include: [models/cpu]
 cohorts: [ixi]
 preprocess: {voxel_mm: 4}
+split: {validation: 0.1}
 tasks:
   age: {kind: regression}
-pretrain: {steps: 150, batch: 16, validate_every: 25}
-finetune: {steps: 300, batch: 16, validate_every: 20}
+network: {stem: 3, stages: 3, pool: 3, smooth_voxels: 0}
+pretrain: {steps: 80, batch: 16, validate_every: 40}
+finetune: {steps: 200, batch: 16, validate_every: 100}
