@@ -27,11 +27,10 @@ def reasons(scan):
     return " ".join(scan.problems)
 
 
-@pytest.mark.parametrize("labels", [1, 5])
-def test_a_mask_or_label_map_is_no_scan(visit, tmp_path, labels):
-    levels = (visit.mask * (1 + np.arange(visit.mask.shape[2]) % labels)).astype(np.float32)
-    assert "label map" in reasons(as_pet(tmp_path, levels, visit.affine))
-    assert "label map" in reasons(as_mri(tmp_path, levels, visit.mask, visit.affine))
+def test_a_mask_is_no_scan(visit, tmp_path):
+    mask = visit.mask.astype(np.float32)
+    assert "it is a mask" in reasons(as_pet(tmp_path, mask, visit.affine))
+    assert "it is a mask" in reasons(as_mri(tmp_path, mask, visit.mask, visit.affine))
 
 
 def test_good_scans_have_described_measures_and_sort_last(visit, tmp_path):

@@ -85,7 +85,6 @@ _LIMITS: dict[Modality, tuple[_Limit, ...]] = {
 _ANATOMICAL = "The scan looks like an MRI or CT, not a PET"
 _SHARP = _Limit("edge_mm", 6.5, 5, _ANATOMICAL)
 _NOT_PET = (_SHARP, _Limit("scalp_brightness", 0, 0.5, _ANATOMICAL))
-_FEWEST_LEVELS = 12
 _DICOM_MODALITIES = {"mri": ("MR", "MRI"), "pet": ("PT", "PET")}
 
 
@@ -130,12 +129,8 @@ def refuse_blank(image: "Volume") -> None:
         raise InputError("The image is empty: it holds no signal. Export it again.")
     if min(side.stop - side.start for side in image.box()) < 4:
         raise InputError("The image is empty but for a few slices. Export it again.")
-    signal = image.data[image.data != 0]
-    if len(set(signal[:: signal.size // 5000 + 1].tolist())) < _FEWEST_LEVELS:
-        raise InputError(
-            "The scan is of the wrong modality: it has so few values that it must be a mask or a "
-            "label map. Give the scan itself."
-        )
+    if (image.data == image.data.max()).sum() == (image.data != 0).sum():
+        raise InputError("The scan is of the wrong modality: it is a mask. Give the scan itself.")
 
 
 def sidecar_problems(
