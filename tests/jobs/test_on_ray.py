@@ -88,8 +88,9 @@ def test_the_demo_runs_from_a_wheel_on_s3_and_equals_a_plain_local_run(s3_uri, t
     small = [
         "synthetic.synthetic={subjects: 24, voxel_mm: 8, sites: 2}",
         "preprocess.voxel_mm=8",
-        "pretrain={steps: 2, validate_every: 2}",
-        "finetune={steps: 2, validate_every: 2}",
+        # Adam turns the rounding of a zero gradient into a whole step, so the steps are tiny.
+        "pretrain={steps: 2, validate_every: 2, learning_rate: 1e-7}",
+        "finetune={steps: 2, validate_every: 2, learning_rate: 1e-7}",
         "execution.precision=float32",
     ]
     done = subprocess.run([*CINGULUM, "demo", *small, "--workspace", s3_uri, "--json"], **outside)
@@ -104,4 +105,4 @@ def test_the_demo_runs_from_a_wheel_on_s3_and_equals_a_plain_local_run(s3_uri, t
     local = run_here("demo", small, workspace=tiny_run.workspace)
     theirs, ours = pd.read_csv(result["predictions"]), pd.read_csv(local.predictions)
     numbers = ["subject", "diagnosis", "conversion"]
-    pd.testing.assert_frame_equal(theirs[numbers], ours[numbers], atol=2e-3)
+    pd.testing.assert_frame_equal(theirs[numbers], ours[numbers], atol=1e-4)

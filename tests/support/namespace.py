@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,7 +21,13 @@ class Namespace:
         environment = kept | {"HOME": str(self.folder), "LD_PRELOAD": str(self.folder / "stub.so")}
         entered = ["nsenter", f"--net=/proc/{self.holder}/ns/net", *map(str, command)]
         return subprocess.Popen(
-            entered, env=environment, text=True, start_new_session=True, **options
+            entered,
+            env=environment,
+            text=True,
+            start_new_session=True,
+            # A shell's background jobs ignore Ctrl-C, and would pass that on.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            **options,
         )
 
     def connections(self):
