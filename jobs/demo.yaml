@@ -2,7 +2,7 @@
 include: [models/cpu]
 cohorts: [synthetic]
 synthetic:
-  synthetic: {subjects: 80, voxel_mm: 6}
+  synthetic: {subjects: 120, voxel_mm: 6}
 preprocess: {voxel_mm: 6}
 split: {validation: 0.2, test: 0.25}
 pretrain: {steps: 100, batch: 16, validate_every: 20}

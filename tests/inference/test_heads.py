@@ -128,3 +128,11 @@ def test_test_people_in_the_table_change_no_head():
 def test_input_that_no_validation_person_has_is_reported_as_uncalibrated():
     [note] = heads_of(tiny.study(train=13, validation=30, rich=range(13)))[1]
     assert note.startswith("diagnosis") and "PET" in note
+
+
+def test_a_small_lucky_group_does_not_sharpen_probabilities():
+    labels = np.arange(12) % 2
+    logits = np.eye(2)[labels]
+    logits[0] = [0, 0.01]  # one near miss
+    assert fit_temperature(logits, labels, np.zeros(2)) == pytest.approx(1, abs=1e-3)
+    assert fit_temperature(np.tile(logits, (3, 1)), np.tile(labels, 3), np.zeros(2)) < 0.5

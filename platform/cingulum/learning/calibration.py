@@ -5,7 +5,8 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
 _FEWEST_PEOPLE = 10
-_RANGE = (0.1, 20.0)
+_FEWEST_TO_SHARPEN = 30
+_LOWEST, _HIGHEST = 0.1, 20.0
 
 
 def log_probabilities(
@@ -22,7 +23,8 @@ def fit_temperature(logits: np.ndarray, labels: np.ndarray, log_prior: np.ndarra
     """Eq. 12: return the T that minimises the mean negative log-likelihood.
 
     Return None where the people cannot fix it: too few, a class missing, or no mistake among them,
-    which would send T to zero and every probability to 0 or 1.
+    which would send T to zero and every probability to 0 or 1. A small group is easily lucky in
+    that way too, so it may soften probabilities and never sharpen them.
     """
     too_few = len(labels) < _FEWEST_PEOPLE or len(set(labels)) < logits.shape[1]
     if too_few or (logits.argmax(axis=1) == labels).all():
@@ -32,4 +34,5 @@ def fit_temperature(logits: np.ndarray, labels: np.ndarray, log_prior: np.ndarra
         scaled = log_probabilities(logits, log_prior, np.exp(log_temperature))
         return -scaled[np.arange(len(labels)), labels].mean()
 
-    return float(np.exp(minimize_scalar(loss, bounds=np.log(_RANGE), method="bounded").x))
+    bounds = np.log([_LOWEST if len(labels) >= _FEWEST_TO_SHARPEN else 1, _HIGHEST])
+    return float(np.exp(minimize_scalar(loss, bounds=bounds, method="bounded").x))

@@ -20,7 +20,7 @@ def training_charts(training: Training) -> list[Chart]:
                 series[key].append((record["step"], float(value)))
     own = {
         "validation": training.validation,
-        **{key: key.replace("_", " ").capitalize() for key in training.watched},
+        **{key: key[0].upper() + key[1:].replace("_", " ") for key in training.watched},
         "volumes_per_second": "Volumes per second",
         "data_wait": "Share of time waiting for data",
     }

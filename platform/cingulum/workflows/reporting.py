@@ -81,16 +81,17 @@ def _counts(experiment: Experiment) -> dict[str, int]:
 
 def _training(result: Result) -> Training:
     summary = result.summary()
-    watched = ("rank/mri", "rank/pet")
+    watched = {"rank/mri": "MRI embedding rank", "rank/pet": "PET embedding rank"}
+    titles = watched | {"score": "validation"}
     history = [
         {
-            "validation" if name == "score" else name.removeprefix("loss/"): value
+            titles.get(name, name.removeprefix("loss/")): value
             for name, value in record.items()
             if not name.startswith(("score/", "spread/", "gradient_norm"))
         }
         for record in summary["history"]
     ]
-    present = [name for name in watched if name in history[-1]]
+    present = [name for name in watched.values() if name in history[-1]]
     stage = result.stage
     return Training(TITLES[stage], history, summary["best_step"], _SCORES[stage], present)
 
