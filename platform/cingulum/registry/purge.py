@@ -91,6 +91,10 @@ def _purge_cohort(folder: Workspace, source: str, person: str, purge: Purge) -> 
     visits = folder.read_table(VISITS)
     theirs = visits["person"] == person
     if not theirs.any():
+        if len(folder.read_table(LEFT_OUT)):  # It names subjects, who cannot be tied to people.
+            purge.unreachable.append(
+                f"Any line on them in {folder.path(LEFT_OUT)}, if that version left them out whole."
+            )
         return
     subjects = set(visits.loc[theirs, "subject"])
     files = scan_files(visits[theirs]) | set(visits.loc[theirs, "mask"].dropna())
