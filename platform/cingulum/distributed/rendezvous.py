@@ -1,6 +1,7 @@
-"""Sets up torch's process group, listening on the first worker's own address and on no other."""
+"""Sets up torch's process group: through a file on one node, else on rank 0's own address."""
 
 import socket
+import uuid
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -18,8 +19,10 @@ class _Rendezvous(Backend):
 
     def on_start(self, worker_group: Any, backend_config: Any) -> None:
         if (world := len(worker_group)) > 1:
-            host, port = worker_group.execute_single(0, _listen)
-            arguments = host, port, world, backend_config.backend, backend_config.timeout_s
+            # torch's TCP store asks the name server about its peers, even on loopback.
+            one_node = len(set(worker_group.execute(_node))) == 1
+            place = worker_group.execute_single(0, _new_file if one_node else _listen)
+            arguments = place, world, backend_config.backend, backend_config.timeout_s
             start = worker_group.execute_single_async
             ray.get([start(rank, _join, rank, *arguments) for rank in range(world)])
 
@@ -31,6 +34,14 @@ class RendezvousConfig(TorchConfig):
     @property
     def backend_cls(self) -> type[Backend]:
         return _Rendezvous
+
+
+def _node() -> str:
+    return ray.get_runtime_context().get_node_id()
+
+
+def _new_file() -> str:
+    return f"{ray.get_runtime_context().get_temp_dir()}/rendezvous-{uuid.uuid4().hex}"
 
 
 def _listen() -> tuple[str, int]:
@@ -45,7 +56,11 @@ def _listen() -> tuple[str, int]:
     return host, port
 
 
-def _join(rank: int, host: str, port: int, world: int, backend: str, seconds: int) -> None:
-    store = _held.pop() if rank == 0 else dist.TCPStore(host, port)
+def _join(rank: int, place: str | tuple[str, int], world: int, backend: str, seconds: int) -> None:
+    store: dist.Store
+    if isinstance(place, str):
+        store = dist.FileStore(place, world)
+    else:
+        store = _held.pop() if rank == 0 else dist.TCPStore(*place)
     timeout = timedelta(seconds=seconds)
     dist.init_process_group(backend, store=store, rank=rank, world_size=world, timeout=timeout)
