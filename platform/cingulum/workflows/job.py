@@ -21,6 +21,7 @@ from cingulum.records.tracers import Family
 from cingulum.records.visits import MODALITIES, Modality
 from cingulum.registry.settings import CohortChoice, SplitSettings, Use
 from cingulum.workflows.quality_settings import QualitySettings
+from cingulum.workflows.study.settings import StudySettings
 
 DEFAULT_TASKS = {"diagnosis": Task(), "conversion": Task(kind="survival")}
 _TASK_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
@@ -47,8 +48,12 @@ class Job(Settings):
     labels: float = Field(1, gt=0, le=1)  # share of the training people whose labels are used
     network: NetworkSettings = NetworkSettings()
     start_from: str | None = None  # an earlier run's encoders or model, in this workspace
+    pretrain_on: tuple[str, ...] | None = Field(None, min_length=1)  # None: every training cohort
     pretrain: PretrainSettings = PretrainSettings()
     finetune: FinetuneSettings = FinetuneSettings()
+
+    searched: str | None = None  # the key of the search result that chose these settings
+    study: StudySettings | None = None
 
     resources: Resources = Resources()
     execution: Execution = Execution()
