@@ -21,6 +21,7 @@ class Task(Settings):
     kind: Literal["classification", "regression", "survival"] = "classification"
     column: str | None = None  # default: the task's name; for survival, `months_to_event`
     weight: NonNegativeFloat = 1.0
+    optional: bool = False  # leave it out, and say so, where the cohorts cannot support it
     uses_pet: bool | None = None  # default: unless PET defines the column
     # Classification. Of two classes, the second is the positive one.
     classes: tuple[Annotated[str, BeforeValidator(class_name)], ...] | None = Field(
