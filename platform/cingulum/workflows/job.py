@@ -21,6 +21,7 @@ from cingulum.records.tracers import Family
 from cingulum.records.visits import MODALITIES, Modality
 from cingulum.registry.settings import CohortChoice, SplitSettings, Use
 from cingulum.workflows.quality_settings import QualitySettings
+from cingulum.workflows.search.settings import SearchSettings
 from cingulum.workflows.study.settings import StudySettings
 
 DEFAULT_TASKS = {"diagnosis": Task(), "conversion": Task(kind="survival")}
@@ -52,7 +53,9 @@ class Job(Settings):
     pretrain: PretrainSettings = PretrainSettings()
     finetune: FinetuneSettings = FinetuneSettings()
 
-    searched: str | None = None  # the key of the search result that chose these settings
+    search: SearchSettings | None = None
+    # The searches that chose settings: key, then job name. Included files add theirs.
+    searched: dict[str, str] = {}  # noqa: RUF012
     study: StudySettings | None = None
 
     resources: Resources = Resources()

@@ -1,0 +1,1 @@
+"""Searches of settings, with Optuna's sampler and pruner, on validation people alone."""
