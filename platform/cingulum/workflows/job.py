@@ -1,9 +1,9 @@
 """A job's settings: those of each part, composed."""
 
 import re
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, model_validator
+from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
 from cingulum.cohorts.synthetic.settings import SyntheticSettings
 from cingulum.distributed.settings import Resources
@@ -68,6 +68,14 @@ class Job(Settings):
         batches = [stage.batch for stage in (*stages, self.finetune)]
         return 1 if self.network.norm == "dsbn" else min(batches)
 
+    @field_validator("tasks", mode="before")
+    @classmethod
+    def _off_removes_a_task(cls, tasks: Any) -> Any:
+        """An empty line such as `mmse:` is no removal, so only the word `off` is one."""
+        if not isinstance(tasks, dict):
+            return tasks
+        return {name: task for name, task in tasks.items() if str(task).casefold() != "off"}
+
     @model_validator(mode="after")
     def _names_are_usable(self) -> Self:
         for name in self.tasks or ():
@@ -78,8 +86,34 @@ class Job(Settings):
                 )
         if unused := set(self.synthetic) - {cohort.name for cohort in self.cohorts}:
             raise ValueError(f"`synthetic` makes {min(unused)}, which `cohorts` does not list.")
+        training = {cohort.name.casefold() for cohort in self.cohorts if cohort.role == "train"}
+        for name in self.pretrain_on or ():
+            if name.casefold() not in training:
+                raise ValueError(f"`pretrain_on` names {name}, which is no training cohort.")
         if all(cohort.role != "train" for cohort in self.cohorts):
             raise ValueError("Every cohort is external. Name at least one to train on.")
+        return self
+
+    @model_validator(mode="after")
+    def _study_fits_the_job(self) -> Self:
+        if self.study is None:
+            return self
+        folds = self.split.folds
+        if not folds or self.split.fold:
+            raise ValueError(
+                "A study cross-validates on every fold. Set `split.folds`, and no `split.fold`."
+            )
+        if self.until == "pretrain":
+            raise ValueError("A study tests its models. Remove `until`, or set `study: null`.")
+        for name, reach in self.study.limit.items():
+            if max(reach.folds or [0]) >= folds:
+                raise ValueError(f"`study.limit.{name}`: the folds are 0 to {folds - 1}.")
+        needed = {cohort.name.casefold() for cohort in self.cohorts if not cohort.optional}
+        for name in self.study.transfer:
+            if name.casefold() not in needed:
+                raise ValueError(
+                    f"`study.transfer` names {name}. List it under `cohorts`, and not as optional."
+                )
         return self
 
     @model_validator(mode="after")

@@ -12,6 +12,7 @@ from cingulum.records.errors import InputError
 from cingulum.records.shipped import shipped
 from cingulum.store.sources import absolute, is_remote
 from cingulum.workflows.job import Job
+from cingulum.workflows.study.settings import GROUPS
 
 _DEEPEST = 10
 
@@ -19,10 +20,10 @@ _DEEPEST = 10
 def load_job(job: str | os.PathLike[str] | Job, overrides: Iterable[str] = ()) -> Job:
     """Return the settings of a job file, or of a shipped job such as `demo`."""
     if isinstance(job, Job):
-        source, document = job.name, job.model_dump(mode="json", exclude_unset=True)
+        source, document = job.name, _document(job)
     else:
         source = _locate(os.fspath(job), os.getcwd(), "jobs")  # noqa: PTH109
-        document = {"name": Path(source).stem} | _with_includes(source, _DEEPEST)
+        document = {"name": Path(source).stem} | _read(source, _DEEPEST)
     for override in overrides:
         key, equals, value = override.partition("=")
         if not equals:
@@ -30,10 +31,15 @@ def load_job(job: str | os.PathLike[str] | Job, overrides: Iterable[str] = ()) -
         change = read_value(value, override)
         for name in reversed(key.split(".")):
             change = {name: change}
-        document = merge(document, respell(Job, change, override))
+        document = merge(document, _spelled(change, override, os.getcwd(), _DEEPEST))  # noqa: PTH109
     job = parse(Job, document, source)
     use = job.use.on_cluster() if leaves_this_machine(job.resources) else job.use
     return job.model_copy(update={"use": use})
+
+
+def overridden(job: Job, change: dict[str, Any], source: str) -> Job:
+    """Return `job` with the nested settings of `change`. Errors name `source`."""
+    return parse(Job, merge(_document(job), respell(Job, change, source)), source)
 
 
 def merge(base: Mapping[str, Any], change: Mapping[str, Any]) -> dict[str, Any]:
@@ -46,22 +52,43 @@ def merge(base: Mapping[str, Any], change: Mapping[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def _with_includes(uri: str, depth: int) -> dict[str, Any]:
+def _document(job: Job) -> dict[str, Any]:
+    return job.model_dump(mode="json", exclude_unset=True)
+
+
+def _read(uri: str, depth: int) -> dict[str, Any]:
     if not depth:
         raise InputError(f"{uri} includes itself. Remove it from `include`.")
-    document, folder = read_document(uri), posixpath.dirname(uri)
+    return _with_includes(read_document(uri), uri, posixpath.dirname(uri), depth)
+
+
+def _with_includes(
+    document: dict[str, Any], source: str, folder: str, depth: int
+) -> dict[str, Any]:
+    document = dict(document)
     merged: dict[str, Any] = {}
     for key in [key for key in document if key.strip().lower() == "include"]:
         names = document.pop(key) or []
         for name in names if isinstance(names, list) else [names]:
             piece = _locate(str(name), folder, "configs", "jobs")
-            merged = merge(merged, _with_includes(piece, depth - 1))
+            merged = merge(merged, _read(piece, depth - 1))
     merged.pop("name", None)
-    document = respell(Job, document, uri)
+    document = _spelled(document, source, folder, depth)
     preprocess = document.get("preprocess")
     if isinstance(preprocess, dict) and isinstance(mask := preprocess.get("reference_mask"), str):
         preprocess["reference_mask"] = _beside(folder, mask)
     return merge(merged, document)
+
+
+def _spelled(document: dict[str, Any], source: str, folder: str, depth: int) -> dict[str, Any]:
+    """Respell settings. A study's variants are settings too, and may include pieces."""
+    document = respell(Job, document, source)
+    study = document.get("study")
+    for rows in map(study.get, GROUPS) if isinstance(study, dict) else ():
+        for label, change in rows.items() if isinstance(rows, dict) else ():
+            if isinstance(change, dict):
+                rows[label] = _with_includes(change, f"{source}, row {label!r}", folder, depth)
+    return document
 
 
 def _locate(name: str, folder: str, *shelves: str) -> str:

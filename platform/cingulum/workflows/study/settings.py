@@ -2,29 +2,25 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import NonNegativeInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
+from cingulum.records.documents import did_you_mean
 from cingulum.records.settings import Settings
 
 Kind = Literal["main", "ablation", "comparison", "plain"]
-# A row's label, and its overrides of the main job. None removes a row that was included.
-Variants = dict[str, dict[str, Any] | None]
+# A row's label, and its overrides of the main job. The word `off` removes an included row.
+Variants = dict[str, dict[str, Any] | Literal["off"]]
 
 MAIN = "Cingulum"
 CROSS_VALIDATION = "cross-validation"
+GROUPS: dict[str, Kind] = {"comparisons": "comparison", "plain": "plain", "ablations": "ablation"}
 
 
 class Reach(Settings):
-    """Where the variants of one kind run. The main job runs everywhere."""
+    """Where a variant runs. The main job runs everywhere."""
 
-    folds: tuple[NonNegativeInt, ...] | None = None  # None: all
+    folds: tuple[NonNegativeInt, ...] | None = Field(None, min_length=1)  # None: all
     transfer: bool = True
-
-
-class Limits(Settings):
-    ablations: Reach = Reach()
-    comparisons: Reach = Reach()
-    plain: Reach = Reach()
 
 
 class StudySettings(Settings):
@@ -32,28 +28,41 @@ class StudySettings(Settings):
     ablations: Variants = {}  # noqa: RUF012
     comparisons: Variants = {}  # noqa: RUF012
     plain: Variants = {}  # noqa: RUF012
-    limit: Limits = Limits()
+    limit: dict[str, Reach] = {}  # by a row's label, or else by its group  # noqa: RUF012
+    at_once: PositiveInt | None = None  # runs; None: as many as the cluster has room for
 
     def variants(self) -> list[tuple[Kind, str, dict[str, Any], Reach]]:
         """Return each row's kind, label, overrides and reach, the main job's first."""
-        groups: list[tuple[Kind, Variants, Reach]] = [
-            ("main", {MAIN: {}}, Reach()),
-            ("comparison", self.comparisons, self.limit.comparisons),
-            ("plain", self.plain, self.limit.plain),
-            ("ablation", self.ablations, self.limit.ablations),
+        limit = {name.casefold(): reach for name, reach in self.limit.items()}
+        return [("main", MAIN, {}, Reach())] + [
+            (kind, label, change, limit.get(label.casefold(), limit.get(group, Reach())))
+            for group, kind in GROUPS.items()
+            for label, change in getattr(self, group).items()
+            if change != "off"
         ]
-        return [
-            (kind, label, change, reach)
-            for kind, variants, reach in groups
-            for label, change in variants.items()
-            if change is not None
-        ]
+
+    @field_validator(*GROUPS, mode="before")
+    @classmethod
+    def _rows_change_something(cls, rows: Any) -> Any:
+        for label, change in rows.items() if isinstance(rows, dict) else ():
+            if change != "off" and not (change and isinstance(change, dict)):
+                raise ValueError(
+                    f"The row {label!r} has no settings. Give those that it changes, as in "
+                    "{pretrain: {steps: 0}}, or `off` to remove the row."
+                )
+        return rows
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         labels = [label.strip().casefold() for _, label, _, _ in self.variants()]
         if twice := {label for label in labels if labels.count(label) > 1 or not label}:
             raise ValueError(f"{min(twice)!r} cannot label a row: each needs a name of its own.")
+        known = [*GROUPS, *(label for group in GROUPS for label in getattr(self, group))]
+        for name in self.limit:
+            if name.casefold() not in map(str.casefold, known):
+                raise ValueError(
+                    f"`limit` names {name!r}, which is no row or group. {did_you_mean(name, known)}"
+                )
         names = {name.casefold() for name in self.transfer}
         if len(names) == 1 or len(names) < len(self.transfer):
             raise ValueError("`transfer` takes two or more different cohorts, as in [a, b].")
