@@ -1,6 +1,7 @@
 """95% intervals from resampling subjects, within folds."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -51,13 +52,13 @@ class Bootstrap:
         folds = np.asarray(folds)
         rows = np.arange(len(folds)) if keep is None else np.flatnonzero(keep)
         self.folds = {name: rows[folds[rows] == name] for name in np.unique(folds[rows])}
-        generator = np.random.default_rng(seed)
-        self._counts = {name: _counts(len(rows), generator) for name, rows in self.folds.items()}
+        self._seed = seed
 
     def draws(self, measure: Measure) -> Draws:
         per_fold = []
-        for name, rows in self.folds.items():
-            counts, width = self._counts[name], max(1, _BLOCK // len(rows))
+        resamples = _resamples(tuple(map(len, self.folds.values())), self._seed)
+        for (name, rows), counts in zip(self.folds.items(), resamples, strict=True):
+            width = max(1, _BLOCK // len(rows))
             blocks = (counts[:, start : start + width] for start in range(0, SAMPLES + 1, width))
             try:
                 values = np.concatenate([measure.over(rows, b.astype(float)) for b in blocks])
@@ -77,6 +78,20 @@ class Bootstrap:
 
     def estimates(self, measures: dict[str, Measure]) -> dict[str, Estimate]:
         return {name: self.draws(measure).estimate() for name, measure in measures.items()}
+
+    def value(self, measure: Measure) -> float:
+        """The value alone, without resampling. It is NaN where it is undefined."""
+        try:
+            values = [measure.over(rows, np.ones((len(rows), 1))) for rows in self.folds.values()]
+        except Undefined:
+            return np.nan
+        return float(np.mean(values)) if values else np.nan
+
+
+@lru_cache(maxsize=8)
+def _resamples(sizes: tuple[int, ...], seed: int) -> list[Array]:
+    generator = np.random.default_rng(seed)
+    return [_counts(people, generator) for people in sizes]
 
 
 def _counts(people: int, generator: np.random.Generator) -> Array:

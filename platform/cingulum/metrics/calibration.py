@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cingulum.metrics.weights import Array, Undefined, mass_below
+from cingulum.metrics.weights import Array, Undefined, mass_below, ratio
 
 BINS = 10
 
@@ -14,11 +14,17 @@ def bin_means(weights: Array, key: Array, values: Array, bins: int) -> Array:
     the rows does not matter.
     """
     cuts = np.append(np.unique(key), np.inf)
-    masses = mass_below(weights, key, cuts).T
-    sums = mass_below(weights * values[:, None], key, cuts).T
-    edges = np.linspace(0, 1, bins + 1)
-    at_edges = [np.interp(edges * m[-1], m, s) for m, s in zip(masses, sums, strict=True)]
-    return np.diff(at_edges).T * bins / masses[:, -1]
+    masses = mass_below(weights, key, cuts)
+    sums = mass_below(weights * values[:, None], key, cuts)
+    edges = np.arange(1, bins)[:, None] / bins * masses[-1]
+    after = np.array([np.count_nonzero(masses <= edge, axis=0) for edge in edges], int)
+    after = after.reshape(edges.shape).clip(max=len(masses) - 1)
+    (m0, m1), (s0, s1) = (
+        [np.take_along_axis(running, place, axis=0) for place in (after - 1, after)]
+        for running in (masses, sums)
+    )
+    at_edges = np.vstack([sums[0], s0 + (s1 - s0) * ratio(edges - m0, m1 - m0), sums[-1]])
+    return ratio(np.diff(at_edges, axis=0) * bins, masses[-1])
 
 
 def ece(weights: Array, happened: Array, probability: Array) -> Array:

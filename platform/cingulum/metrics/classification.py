@@ -37,10 +37,12 @@ def roc(weights: Array, label: Array, score: Array) -> tuple[Array, Array]:
 
 def sensitivity_at_specificity(weights: Array, label: Array, score: Array) -> Array:
     """The best sensitivity of any threshold whose specificity is at least `FIXED_SPECIFICITY`."""
-    specificities, sensitivities = roc(weights, label, score)
-    first = np.argmax(specificities >= FIXED_SPECIFICITY - 1e-12, axis=0)
-    best = sensitivities[first, np.arange(len(first))]
-    return np.where(np.isnan(specificities[0]), np.nan, best)
+    require_both_classes(label)
+    levels = np.unique(score[~label])
+    up_to = mass_below(weights[~label], score[~label], np.append(levels[1:], np.inf))
+    limit = levels[np.argmax(up_to >= (FIXED_SPECIFICITY - 1e-12) * up_to[-1], axis=0)]
+    found = np.einsum("ib,ib->b", weights[label], score[label, None] > limit)
+    return np.where(up_to[-1] > 0, ratio(found, label @ weights), np.nan)
 
 
 def sensitivity(weights: Array, label: Array, called: Array) -> Array:

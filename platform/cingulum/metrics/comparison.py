@@ -1,13 +1,47 @@
 """Two-sided tests of whether two models differ on the same subjects."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cingulum.metrics.bootstrap import Draws
+from cingulum.metrics.bootstrap import Draws, Estimate
 from cingulum.metrics.classification import require_both_classes
 from cingulum.metrics.weights import Array, Undefined
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Model `a` against `b`. Where a p value is None, `reason` says why."""
+
+    a: str
+    b: str
+    metric: str
+    difference: Estimate  # a − b
+    delong_p: float | None
+    bootstrap_p: float | None
+    reason: str
+    delong_p_holm: float | None = None
+    bootstrap_p_holm: float | None = None
+
+
+def compare(
+    a: str, b: str, metric: str, gap: Draws, by_delong: Callable[[], tuple[float, float]] | None
+) -> Comparison:
+    """Test the `difference` of two models' draws, and run `delong` where the metric is an AUC."""
+    bootstrapped, reason = _attempt(lambda: bootstrap_p(gap))
+    exact, why = _attempt(lambda: by_delong()[1]) if by_delong else (None, "")
+    return Comparison(a, b, metric, gap.estimate(), exact, bootstrapped, why or reason)
+
+
+def corrected(family: Sequence[Comparison]) -> list[Comparison]:
+    """Add Holm's correction, for each of the two tests on its own."""
+    adjusted = holm([c.delong_p for c in family]), holm([c.bootstrap_p for c in family])
+    return [
+        replace(pair, delong_p_holm=one, bootstrap_p_holm=other)
+        for pair, one, other in zip(family, *adjusted, strict=True)
+    ]
 
 
 def delong_covariance(label: Array, scores: Array) -> tuple[Array, Array]:
@@ -68,6 +102,13 @@ def holm(p_values: Sequence[float | None]) -> list[float | None]:
         highest = max(highest, min(1.0, p * (len(family) - step)))
         adjusted[place] = highest
     return adjusted
+
+
+def _attempt(test: Callable[[], float]) -> tuple[float | None, str]:
+    try:
+        return test(), ""
+    except Undefined as reason:
+        return None, str(reason)
 
 
 def _share_below(values: Array, others: Array) -> Array:

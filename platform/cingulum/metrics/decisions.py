@@ -28,7 +28,10 @@ def choose_thresholds(truth: Array, probabilities: Array) -> Array:
 
 
 def decide(probabilities: Array, thresholds: Array) -> Array:
-    """Return the class [n] whose probability [n, K] is highest relative to its threshold [K]."""
-    if len(thresholds) == 2:
-        return (probabilities[:, 1] >= thresholds[1]).astype(int)
+    """Return the class [n] whose probability [n, K] is highest relative to its threshold.
+
+    `thresholds` are [K], or [n, K] where the rows come from different models.
+    """
+    if thresholds.shape[-1] == 2:
+        return (probabilities[:, 1] >= thresholds[..., 1]).astype(int)
     return np.argmax(probabilities / thresholds, axis=1)

@@ -8,13 +8,15 @@ import numpy as np
 from cingulum.metrics import calibration, classification, regression, survival
 from cingulum.metrics.weights import Array, Measure, mean, undefined
 
-HORIZONS = (12.0, 24.0, 36.0)  # months; conversion is judged at the last
+HORIZONS = (12.0, 24.0, 36.0)  # months
+CONVERSION = max(HORIZONS)
 _AT_THRESHOLD = {
     "sensitivity": classification.sensitivity,
     "specificity": classification.specificity,
     "precision": classification.precision,
     "f1": classification.f1,
 }
+_DECISIONS = {"balanced_accuracy": classification.balanced_accuracy} | _AT_THRESHOLD
 _TITLES = {
     "auc": "AUC",
     "f1": "F1",
@@ -28,6 +30,9 @@ _TITLES = {
     "c_index": "C-index",
     "brier": "Brier score",
     "integrated_brier": "Integrated Brier score",
+    "icc": "ICC(3,1)",
+    "within_subject_cv": "Within-subject CV",
+    "srm": "SRM",
 }
 
 
@@ -44,13 +49,12 @@ def title(name: str, unit: str = "") -> str:
 
 def binary(label: Array, score: Array, called: Array | None) -> dict[str, Measure]:
     """`called` [n] marks those called positive. It is None where no threshold is known."""
-    decisions = {"balanced_accuracy": classification.balanced_accuracy} | _AT_THRESHOLD
     unknown = undefined("the scores are not probabilities, and no threshold was given")
     return {
         "auc": Measure(classification.auc, label, score),
         **{
             name: unknown if called is None else Measure(metric, label, called)
-            for name, metric in decisions.items()
+            for name, metric in _DECISIONS.items()
         },
         "sensitivity_at_80_specificity": Measure(
             classification.sensitivity_at_specificity, label, score
@@ -99,6 +103,16 @@ def risks(time: Array, event: Array, risk: Array, horizons: Sequence[float]) -> 
         partial(survival.sensitivity_at, horizon=last), time, event, risk
     )
     return measures
+
+
+def conversion(time: Array, event: Array, called: Array, horizon: float) -> dict[str, Measure]:
+    """`called` [n] marks those who are predicted to have the event by `horizon`."""
+    return {
+        f"{name}_at_{horizon:g}": Measure(
+            partial(survival.decision_at, horizon=horizon, metric=metric), time, event, called
+        )
+        for name, metric in _DECISIONS.items()
+    }
 
 
 def curves(

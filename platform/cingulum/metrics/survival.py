@@ -5,6 +5,8 @@ speaks for an earlier event. `survival` [n, T] is the predicted chance of no eve
 `times`. Where an event and a censoring share a time, the event came first.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from cingulum.metrics import classification
@@ -46,9 +48,10 @@ def kaplan_meier(
     """The chance of no event (or no censoring) up to and including each of `at` [T]: [T, B]."""
     times, rank = np.unique(time, return_inverse=True)
     moment = 2 * rank + ~event
-    steps = np.unique(moment[event != of_censoring])
-    before, through = mass_below(weights, moment, np.stack([steps, steps + 1]))
-    hazard = np.nan_to_num(ratio(through - before, weights.sum(axis=0) - before))
+    early = time <= at.max(initial=0)
+    steps = np.unique(moment[early & (event != of_censoring)])
+    before, through = mass_below(weights[early], moment[early], np.stack([steps, steps + 1]))
+    hazard = (through - before) / np.maximum(weights.sum(axis=0) - before, 1e-300)
     curve = np.vstack([np.ones(weights.shape[1]), np.cumprod(1 - hazard, axis=0)])
     return curve[np.searchsorted(times[steps // 2], at, side="right")]
 
@@ -62,15 +65,28 @@ def incidence(weights: Array, time: Array, event: Array, *, horizon: float) -> A
 
 def auc_at(weights: Array, time: Array, event: Array, risk: Array, *, horizon: float) -> Array:
     """The AUC of those with the event by `horizon` against those followed beyond it without."""
-    return classification.auc(*_cases_and_controls(weights, time, event, risk, horizon))
+    return classification.auc(*cases_and_controls(weights, time, event, risk, horizon))
 
 
 def sensitivity_at(
     weights: Array, time: Array, event: Array, risk: Array, *, horizon: float
 ) -> Array:
     """The sensitivity at fixed specificity, for the same two groups as `auc_at`."""
-    groups = _cases_and_controls(weights, time, event, risk, horizon)
+    groups = cases_and_controls(weights, time, event, risk, horizon)
     return classification.sensitivity_at_specificity(*groups)
+
+
+def decision_at(
+    weights: Array,
+    time: Array,
+    event: Array,
+    called: Array,
+    *,
+    horizon: float,
+    metric: Callable[..., Array],
+) -> Array:
+    """A `metric` of decisions, such as precision, for the same two groups as `auc_at`."""
+    return metric(*cases_and_controls(weights, time, event, called, horizon))
 
 
 def brier(weights: Array, time: Array, event: Array, survival: Array, *, times: Array) -> Array:
@@ -80,7 +96,8 @@ def brier(weights: Array, time: Array, event: Array, survival: Array, *, times: 
     case = event[:, None] & (time[:, None] <= times)
     control = time[:, None] > times
     uncensored = kaplan_meier(weights, time, event, times, of_censoring=True)
-    total = (survival**2 * case).T @ _inverse_censoring(weights, time, event)
+    cases = case.any(axis=1)
+    total = (survival**2 * case)[cases].T @ _inverse_censoring(weights, time, event, time, cases)
     total += ratio(((1 - survival) ** 2 * control).T @ weights, uncensored)
     return np.where(followed, total / weights.sum(axis=0), np.nan)
 
@@ -102,27 +119,26 @@ def integrated_brier(
     return np.trapezoid(scores, times, axis=0) / (times[-1] - times[0])
 
 
-def _cases_and_controls(
+def cases_and_controls(
     weights: Array, time: Array, event: Array, risk: Array, horizon: float
 ) -> tuple[Array, Array, Array]:
-    """Weights, labels and risks of those whose state at `horizon` is known.
-
-    Controls all share one censoring weight, which cancels.
-    """
+    """Inverse censoring weights, labels and risks of those whose state at `horizon` is known."""
     _require_events(event)
     _followed_past(weights, time, horizon)
     case = event & (time <= horizon)
     if not case.any():
         raise Undefined("there are no events by the horizon")
     known = case | (time > horizon)
-    weighted = np.where(case[:, None], _inverse_censoring(weights, time, event), weights)
-    return weighted[known], case[known], risk[known]
+    until = np.minimum(time, horizon)
+    return _inverse_censoring(weights, time, event, until, known), case[known], risk[known]
 
 
-def _inverse_censoring(weights: Array, time: Array, event: Array) -> Array:
-    """Divide each weight by G(own time), as scikit-survival does, with G from the same resample."""
-    uncensored = kaplan_meier(weights, time, event, time, of_censoring=True)
-    return np.divide(weights, uncensored, out=np.zeros_like(weights), where=uncensored > 0)
+def _inverse_censoring(
+    weights: Array, time: Array, event: Array, until: Array, rows: Array
+) -> Array:
+    """Divide the weights of `rows` by G(until), as scikit-survival does, with the resample's G."""
+    uncensored = kaplan_meier(weights, time, event, until[rows], of_censoring=True)
+    return np.divide(weights[rows], uncensored, out=uncensored, where=uncensored > 0)
 
 
 def _followed_past(weights: Array, time: Array, horizon: float) -> Array:

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from cingulum.records.errors import CingulumError
 
 Array = NDArray[Any]
+_WIDE = 200  # From this many resamples, adding row by row is faster than numpy's cumsum.
 
 
 class Undefined(CingulumError):
@@ -57,6 +58,31 @@ def undefined(reason: str) -> Measure:
     return Measure(metric)
 
 
+def within_folds(measure: Measure, folds: Array) -> Measure:
+    """Return the mean of a measure over the folds that support it, weighted by their subjects.
+
+    It is for groups so small that some folds lack a class or an event.
+    """
+
+    def metric(weights: Array, folds: Array, *columns: Array) -> Array:
+        values, sizes, reasons = [], [], []
+        for fold in np.unique(folds):
+            rows = folds == fold
+            try:
+                values.append(measure.metric(weights[rows], *(column[rows] for column in columns)))
+                sizes.append(weights[rows].sum(axis=0) * np.isfinite(values[-1]))
+            except Undefined as reason:
+                reasons.append(str(reason))
+        if not values:
+            raise Undefined(f"within folds, {reasons[0]}")
+        return ratio(np.nansum(np.multiply(values, sizes), axis=0), np.sum(sizes, axis=0))
+
+    names, numbers = np.unique(folds, return_inverse=True)
+    if len(names) < 2 or not measure.columns:
+        return measure
+    return Measure(metric, numbers, *measure.columns)
+
+
 def ratio(top: Array, bottom: Array) -> Array:
     """Divide, with NaN where `bottom` is not positive."""
     top, bottom = np.broadcast_arrays(top, bottom)
@@ -80,5 +106,9 @@ def mass_below(weights: Array, keys: Array, cuts: Array) -> Array:
     """Sum the rows of `weights` [n, B] whose key is less than each of `cuts`: [*cuts.shape, B]."""
     order = np.argsort(keys, kind="stable")
     running = np.zeros((len(keys) + 1, weights.shape[1]))
-    np.cumsum(weights[order], axis=0, out=running[1:])
+    if weights.shape[1] < _WIDE:
+        np.cumsum(weights[order], axis=0, out=running[1:])
+    else:
+        for place, row in enumerate(order.tolist()):
+            np.add(running[place], weights[row], out=running[place + 1])
     return running[np.searchsorted(keys[order], cuts)]

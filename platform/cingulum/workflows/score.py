@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -10,28 +11,13 @@ import pandas as pd
 
 from cingulum.metrics import suites
 from cingulum.metrics.bootstrap import Bootstrap, Estimate
-from cingulum.metrics.comparison import bootstrap_p, delong, difference, holm
-from cingulum.metrics.weights import Array, Measure, Undefined
+from cingulum.metrics.comparison import Comparison, compare, corrected, delong, difference
+from cingulum.metrics.weights import Array, Measure
 from cingulum.records.errors import InputError
 from cingulum.store.sources import absolute
 from cingulum.workflows.prediction_file import class_columns, positive_label, read_predictions
 
 Models = dict[str, dict[str, Measure]]
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """Model `a` against `b`. Where a p value is None, `reason` says why."""
-
-    a: str
-    b: str
-    metric: str
-    difference: Estimate  # a − b
-    delong_p: float | None
-    bootstrap_p: float | None
-    reason: str
-    delong_p_holm: float | None = None
-    bootstrap_p_holm: float | None = None
 
 
 @dataclass(frozen=True)
@@ -66,15 +52,23 @@ def score_file(
             models,
             "auc",
             bootstrap,
-            lambda a, b: delong(label, file.scores[a], file.scores[b], file.folds)[1],
+            lambda a, b: delong(label, file.scores[a], file.scores[b], file.folds),
         )
     if file.time is not None and file.event is not None:
-        risks = {}
+        risks, cut = {}, 0.5 if threshold is None else threshold
         for name, risk in file.risks.items():
             risks[name] = suites.risks(file.time, file.event, risk, horizons)
             if curve := file.survival[name]:
                 predicted, times = np.column_stack(list(curve.values())), np.array(list(curve))
                 risks[name] |= suites.curves(file.time, file.event, predicted, times, max(horizons))
+            if (final := curve.get(max(horizons))) is not None:
+                called = 1 - final >= cut
+                risks[name] |= suites.conversion(file.time, file.event, called, max(horizons))
+        if any(max(horizons) in curve for curve in file.survival.values()):
+            notes.append(
+                f"A chance of the event by {max(horizons):g} of {cut:g} or more is called "
+                "positive; --threshold changes that."
+            )
         notes.append(
             f"{file.event.sum()} events and {(~file.event).sum()} censored. A higher risk means an "
             "earlier event. Horizons are in the unit of the time column."
@@ -132,7 +126,10 @@ def _classifiers(
 
 
 def _compare(
-    models: Models, metric: str, bootstrap: Bootstrap, delong_p: Callable[[str, str], float] | None
+    models: Models,
+    metric: str,
+    bootstrap: Bootstrap,
+    by_delong: Callable[[str, str], tuple[float, float]] | None,
 ) -> list[Comparison]:
     """Test every pair. The pairs are one family for Holm's correction."""
     if len(models) < 2:
@@ -140,21 +137,6 @@ def _compare(
     draws = {name: bootstrap.draws(measures[metric]) for name, measures in models.items()}
     pairs = []
     for a, b in combinations(models, 2):
-        gap = difference(draws[a], draws[b])
-        by_bootstrap, reason = _attempt(bootstrap_p, gap)
-        by_delong, why = _attempt(delong_p, a, b) if delong_p else (None, "")
-        pairs.append(
-            Comparison(a, b, metric, gap.estimate(), by_delong, by_bootstrap, why or reason)
-        )
-    adjusted = holm([p.delong_p for p in pairs]), holm([p.bootstrap_p for p in pairs])
-    return [
-        replace(pair, delong_p_holm=one, bootstrap_p_holm=other)
-        for pair, one, other in zip(pairs, *adjusted, strict=True)
-    ]
-
-
-def _attempt(test: Callable[..., float], *arguments: object) -> tuple[float | None, str]:
-    try:
-        return test(*arguments), ""
-    except Undefined as reason:
-        return None, str(reason)
+        test = partial(by_delong, a, b) if by_delong else None
+        pairs.append(compare(a, b, metric, difference(draws[a], draws[b]), test))
+    return corrected(pairs)
