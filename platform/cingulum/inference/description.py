@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from cingulum.imaging.settings import PreprocessSettings
 from cingulum.inference.heads import Head
+from cingulum.learning.baselines.settings import Method
 from cingulum.learning.covariates import Covariate
 from cingulum.learning.networks.encoders import Architecture
 from cingulum.records.lineage import CohortRef
@@ -20,6 +21,7 @@ class Provenance(Settings):
 
 class Description(Settings):
     format: Literal[1] = 1
+    method: Method = Method()
     architecture: Architecture
     heads_read: str
     heads: tuple[Head, ...]

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from cingulum.harmonize.harmoniser import Harmoniser
 from cingulum.imaging.template import grid
 from cingulum.inference.model import read_description
 from cingulum.learning.networks.encoders import SCANNER_COLUMNS, Architecture
+from cingulum.learning.settings import NetworkSettings
 from cingulum.records.errors import InputError
 from cingulum.records.keys import content_key
 from cingulum.records.lineage import Lineage
@@ -25,10 +25,11 @@ from cingulum.workflows.job import Job
 from cingulum.workflows.leakage import refuse_seen_scans
 from cingulum.workflows.people import People
 from cingulum.workflows.preprocess import Preprocessed
+from cingulum.workflows.search.lineage import searched_lineage
 from cingulum.workflows.supervision import Supervision, supervise, withhold_labels
 
 TITLES = {"pretrain": "Pretraining", "finetune": "Fine-tuning"}
-_VERSION = 1  # Raise it whenever the same inputs would train another model.
+_VERSION = 2  # Raise it whenever the same inputs would train another model.
 _VOLUMES = [f"{modality}_volume" for modality in MODALITIES]
 
 
@@ -52,12 +53,16 @@ class Scans:
 
 @dataclass(frozen=True)
 class Experiment:
-    """Training sees `development` alone: the training and validation people."""
+    """Training sees `development` alone: the training and validation people.
+
+    Both tables are the same for every method, whichever of their scans it can read.
+    """
 
     job: Job
     development: Scans
     testing: Scans
-    harmoniser: Harmoniser
+    harmonised: Result  # holds the harmoniser, which is too large to travel with each experiment
+    profiles: pd.DataFrame  # of intensities before and after it, for the quality page
     architecture: Architecture
     supervision: Supervision
     start: Result | None
@@ -72,10 +77,19 @@ class Experiment:
 
 
 def plan_experiment(
-    job: Job, people: People, prepared: Preprocessed, start: Result | None, mapper: Mapper
+    job: Job,
+    people: People,
+    prepared: Preprocessed,
+    start: Result | None,
+    mapper: Mapper,
+    *,
+    tested: bool = True,
 ) -> Experiment:
-    """Harmonise, name each stage's result, and clear it with the licence and leakage checks."""
-    workspace = prepared.result.workspace
+    """Harmonise, name each stage's result, and clear it with the licence and leakage checks.
+
+    Unless it is `tested`, the experiment ends with its model.
+    """
+    workspace, method = prepared.result.workspace, job.method
     refuse_duplicates(prepared.visits)
     visits = withhold_labels(job, _usable(job, prepared.visits))
     training = visits[visits["split"] == "train"]
@@ -90,7 +104,6 @@ def plan_experiment(
         mapper,
         standard_suvr=_standard_suvr(job),
     )
-    prepared.show_harmonisation(harmonised.profiles)
     scans, developed = Scans(visits, harmonised.rows), visits["split"].isin(("train", "validation"))
     development, testing = scans.where(developed), scans.where(~developed)
     architecture = _architecture(job, training, start)
@@ -100,9 +113,11 @@ def plan_experiment(
     fitted = harmonised.result.lineage().people.get("harmonisation", ())
     lineage = people.lineage("harmonisation", training[training["person"].isin(fitted)])
     lineage |= people.lineage("scoring", visits[visits["person"].isin(harmonised.adapted)])
-    lineage |= start.lineage() if start else Lineage()
+    earlier, searched = start.lineage() if start else Lineage(), searched_lineage(job, workspace)
+    lineage |= earlier | searched_lineage(job, workspace, pretraining=True)
     inputs = [_VERSION, job.seed, harmonised.result.key, development.key, architecture]
     inputs += [supervision.targets, start and start.key]
+    inputs += [] if method.ours else [method, supervision.withheld]
     stages: dict[str, tuple[Result, Lineage]] = {}
 
     def add(stage: str, uses: Lineage, *settings: object) -> None:
@@ -111,21 +126,25 @@ def plan_experiment(
         inputs.extend(settings)
         stages[stage] = Result.of(workspace, stage, inputs, lineage.key), lineage
 
-    if job.pretrain.steps:
+    if job.pretrain.steps and method.original.pretrains:
         probe = people.lineage(
             "checkpoint choice", validation if supervision.targets else visits[:0]
         )
-        add("pretrain", people.lineage("pretraining", training) | probe, job.pretrain)
+        seen = pretraining_visits(job, training)
+        uses = people.lineage("pretraining", seen[seen["split"] == "train"]) | probe
+        if job.pretrain_on:  # The mean volume that the input loses is that of all cohorts.
+            uses |= people.lineage("harmonisation", training)
+        add("pretrain", uses, method.schedule(job.pretrain), job.pretrain_on)
     if job.until == "evaluate":
-        uses = people.lineage("fine-tuning", training)
+        uses = people.lineage("fine-tuning", training) | searched
         uses |= people.lineage("early stopping", validation) | people.lineage(
             "calibration", validation
         )
-        add("finetune", uses, job.finetune, supervision.covariates)
-        add("evaluate", people.lineage("scoring", testing.visits), testing.key)
+        add("finetune", uses, method.schedule(job.finetune), supervision.covariates)
+        if tested:
+            add("evaluate", people.lineage("scoring", testing.visits), testing.key)
     refuse_leakage(lineage, testing.visits["person"])
-    if start:
-        refuse_seen_scans(workspace, start.lineage(), testing.visits)
+    refuse_seen_scans(workspace, earlier | searched, testing.visits)
 
     terms = {
         name: require(workspace, its, job.use, action="run") for name, (_, its) in stages.items()
@@ -136,7 +155,8 @@ def plan_experiment(
         job,
         development,
         testing,
-        harmonised.harmoniser,
+        harmonised.result,
+        harmonised.profiles,
         architecture,
         supervision,
         start,
@@ -145,6 +165,17 @@ def plan_experiment(
         frozenset(harmonised.adapted),
         [*people.notes, *supervision.notes, *harmonised.notes],
     )
+
+
+def pretraining_visits(job: Job, visits: pd.DataFrame) -> pd.DataFrame:
+    """Take out of the training split the visits of cohorts that `pretrain_on` does not name."""
+    if not job.pretrain_on:
+        return visits
+    named = visits["cohort"].str.casefold().isin([name.casefold() for name in job.pretrain_on])
+    training = visits["split"] == "train"
+    if visits["person"][training & named].nunique() < 2:
+        raise InputError("Fewer than two training people are in the cohorts of `pretrain_on`.")
+    return visits.assign(split=visits["split"].mask(training & ~named, "unused"))
 
 
 def _usable(job: Job, visits: pd.DataFrame) -> pd.DataFrame:
@@ -173,13 +204,11 @@ def _architecture(job: Job, training: pd.DataFrame, start: Result | None) -> Arc
         for modality, column in zip(MODALITIES, _VOLUMES, strict=True)
         if (present := training[column].notna()).any()
     }
-    modalities = tuple(scanners)
+    modalities, shape = tuple(scanners), grid(job.preprocess.voxel_mm)[0]
+    if not job.method.ours:  # Its network is its own, so `job.network` is no part of its key.
+        read = tuple(modality for modality in modalities if modality in job.method.original.reads)
+        return Architecture(network=NetworkSettings(), shape=shape, modalities=read)
     if start:  # DSBN's layers are those of the scanners that it began with.
         scanners = read_description(start.folder / "model").architecture.scanners
     known = scanners if job.network.norm == "dsbn" else {}
-    return Architecture(
-        network=job.network,
-        shape=grid(job.preprocess.voxel_mm)[0],
-        modalities=modalities,
-        scanners=known,
-    )
+    return Architecture(network=job.network, shape=shape, modalities=modalities, scanners=known)

@@ -80,7 +80,7 @@ def fit_harmoniser(
         passes = _shown(mapper, "Fitting ComBat")
         result.folder.write(_HARMONISER, fit_plans(plans, read, passes).to_bytes())
         result.finish({"people": len(lineage.people.get("harmonisation", ()))})
-    harmoniser = Harmoniser.from_bytes(result.folder.read(_HARMONISER))
+    harmoniser = read_harmoniser(result)
 
     rows = {m: np.zeros((len(visits), ROW_WIDTH), np.float32) for m in MODALITIES}
     flags, notes = {}, []
@@ -93,6 +93,10 @@ def fit_harmoniser(
     return Harmonised(
         result, harmoniser, rows, flags, notes, profiles, lineage.people.get("scoring", ())
     )
+
+
+def read_harmoniser(result: Result) -> Harmoniser:
+    return Harmoniser.from_bytes(result.folder.read(_HARMONISER))
 
 
 def _inputs(plans: dict[Modality, Plan], lineage: Lineage) -> list[Any]:

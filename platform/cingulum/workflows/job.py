@@ -9,6 +9,7 @@ from cingulum.cohorts.synthetic.settings import SyntheticSettings
 from cingulum.distributed.settings import Resources
 from cingulum.harmonize.settings import HarmoniseSettings
 from cingulum.imaging.settings import PreprocessSettings
+from cingulum.learning.baselines.settings import Method
 from cingulum.learning.settings import (
     Execution,
     FinetuneSettings,
@@ -47,6 +48,7 @@ class Job(Settings):
     tasks: dict[str, Task] | None = None  # None: those of DEFAULT_TASKS that the cohorts support
     covariates: tuple[str, ...] | None = None  # None: age and sex, unless a task predicts them
     labels: float = Field(1, gt=0, le=1)  # share of the training people whose labels are used
+    method: Method = Method()  # ours, or one to compare it with
     network: NetworkSettings = NetworkSettings()
     start_from: str | None = None  # an earlier run's encoders or model, in this workspace
     pretrain_on: tuple[str, ...] | None = Field(None, min_length=1)  # None: every training cohort
@@ -66,7 +68,7 @@ class Job(Settings):
         """DSBN's statistics are those of one device, and a worker needs a person to work on."""
         stages = [self.pretrain] if self.pretrain.steps else []
         batches = [stage.batch for stage in (*stages, self.finetune)]
-        return 1 if self.network.norm == "dsbn" else min(batches)
+        return 1 if self.network.norm == "dsbn" or not self.method.ours else min(batches)
 
     @field_validator("tasks", mode="before")
     @classmethod
@@ -120,6 +122,16 @@ class Job(Settings):
     def _last_stage_runs(self) -> Self:
         if self.until == "pretrain" and not self.pretrain.steps:
             raise ValueError("`until: pretrain` has nothing to do. Raise `pretrain.steps`.")
+        return self
+
+    @model_validator(mode="after")
+    def _method_can_follow(self) -> Self:
+        self.method.check_job(
+            workers=self.resources.workers or 1,
+            modalities=self.modalities,
+            pretraining_steps=self.pretrain.steps,
+            partial=self.start_from is not None or self.until == "pretrain",
+        )
         return self
 
     @model_validator(mode="after")

@@ -1,6 +1,6 @@
-"""The heads' raw outputs for every visit of the test people, as the evaluation stores them."""
+"""The heads' raw outputs for every visit of the test and validation people,"""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -13,26 +13,39 @@ _FILE = "outputs.parquet"
 _IDS = ["person", "cohort", "visit"]
 
 
-def write_outputs(
-    result: Result, visits: pd.DataFrame, targets: Sequence[Target], outputs: Sequence[np.ndarray]
-) -> None:
-    columns: dict[str, np.ndarray] = {}
-    for target, output in zip(targets, outputs, strict=True):
-        if not np.isfinite(output).all():
-            raise TrainingError(f"The model's {target.name} is not finite for some test people.")
-        columns |= dict(zip(_names(target), output.T, strict=True))
-    result.folder.write_table(_FILE, visits[_IDS].assign(**columns))
-    result.finish({"visits": len(visits)})
+def outputs_table(
+    visits: pd.DataFrame,
+    targets: Sequence[Target],
+    scored: Mapping[bool, tuple[np.ndarray, Sequence[np.ndarray]]],
+) -> pd.DataFrame:
+    """`scored` holds rows of `visits` and their outputs, by whether PET was held back."""
+    table = visits[_IDS].reset_index(drop=True)
+    for mri_alone, (rows, outputs) in scored.items():
+        for target, output in zip(targets, outputs, strict=True):
+            if not np.isfinite(output).all():
+                raise TrainingError(f"The model's {target.name} is not finite for some people.")
+            table = table.join(pd.DataFrame(output, rows, _names(target, mri_alone)))
+    return table
+
+
+def write_outputs(result: Result, tables: Sequence[pd.DataFrame]) -> None:
+    table = pd.concat(tables, ignore_index=True)
+    result.folder.write_table(_FILE, table)
+    result.finish({"visits": len(table)})
 
 
 def read_outputs(
-    result: Result, visits: pd.DataFrame, targets: Sequence[Target]
+    result: Result, visits: pd.DataFrame, targets: Sequence[Target], mri_alone: bool = False
 ) -> list[np.ndarray]:
-    """Return each target's [visits, k], in the order of `visits`."""
+    """Return each target's [visits, k], in the order of `visits`.
+
+    A row is NaN where the visit lacks a scan that the method needs. With `mri_alone`, the heads
+    are not given the PET; a method that needs it, or that reads no scan, is then NaN throughout.
+    """
     table = result.folder.read_table(_FILE).set_index(_IDS)
     table = table.loc[pd.MultiIndex.from_frame(visits[_IDS])]
-    return [table[_names(target)].to_numpy() for target in targets]
+    return [table[_names(target, mri_alone)].to_numpy(dtype=float) for target in targets]
 
 
-def _names(target: Target) -> list[str]:
-    return [f"{target.name}/{number}" for number in range(target.outputs)]
+def _names(target: Target, mri_alone: bool) -> list[str]:
+    return [f"{target.name}/{number}{'/mri' * mri_alone}" for number in range(target.outputs)]

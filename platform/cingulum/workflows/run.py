@@ -66,6 +66,7 @@ def run_stages(
     from cingulum.workflows.reporting import write_report
 
     experiment = plan_experiment(job, people, prepared, start, mapper)
+    prepared.show_harmonisation(experiment.profiles)
     if not experiment.complete:
         train(experiment)
     written, results = write_report(experiment, people), experiment.results

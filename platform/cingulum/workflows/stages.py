@@ -1,11 +1,14 @@
 """What each training worker does: pretrain, fine-tune, and predict for the test people."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import cast
 
 import numpy as np
+import pandas as pd
 import torch
 
+from cingulum.harmonize.harmoniser import Harmoniser
 from cingulum.inference.description import Description, Provenance
 from cingulum.inference.domain import Departure, fit_domain, sampled_rows
 from cingulum.inference.fitting import fit_heads, head_outputs, rows_to_fit
@@ -24,12 +27,13 @@ from cingulum.learning.passes import exact_features
 from cingulum.learning.pretraining import Pretraining
 from cingulum.learning.ranks import Ranks
 from cingulum.learning.state import State
-from cingulum.learning.views import Views, scans_present
+from cingulum.learning.views import MRI, PET, Views, scans_present
 from cingulum.store.checkpoints import Checkpoints
 from cingulum.store.results import Result
-from cingulum.workflows.experiment import Experiment, Scans
+from cingulum.workflows.experiment import Experiment, Scans, pretraining_visits
+from cingulum.workflows.harmonisation import read_harmoniser
 from cingulum.workflows.model_writing import save_model
-from cingulum.workflows.outputs import write_outputs
+from cingulum.workflows.outputs import outputs_table, write_outputs
 
 
 class Stages:
@@ -60,12 +64,14 @@ class Stages:
         experiment = self.experiment
         predictor = Predictor(experiment.architecture, (), (), "features")
         self._begin(predictor.encoders, experiment.start)
-        visits, targets = experiment.development.visits, experiment.supervision.targets
+        visits = pretraining_visits(self.job, experiment.development.visits)
+        training = visits[visits["split"] == "train"]
+        targets = [t for t in experiment.supervision.targets if len(t.index_rows(training)) > 1]
         objective = Pretraining(
             predictor.encoders, visits, targets, self.job.pretrain, self.job.seed
         )
         state = self._train(objective, result)
-        model = Model(self._describe(result), predictor, experiment.harmoniser)
+        model = Model(self._describe(result), predictor, self.harmoniser)
         self.ranks.agree(lambda: self._finish(result, state, model))
 
     def finetune(self, result: Result) -> None:
@@ -91,25 +97,37 @@ class Stages:
             domain = fit_domain(
                 visits, features, departures, targets, covariates, settings.pet_dropout > 0
             )
-            self._finish(
-                result, state, Model(description, predictor, experiment.harmoniser, domain)
-            )
+            self._finish(result, state, Model(description, predictor, self.harmoniser, domain))
 
         self.ranks.agree(write_model)
 
     def evaluate(self, result: Result) -> None:
-        """Predict every visit of the test people, with the model as it was stored."""
-        testing = self.experiment.testing
-        model = Model.load(self.experiment.results["finetune"].folder / "model")
-        predictor, visits = model.predictor.to(self.ranks.device), testing.visits
-        views = Views.of(np.arange(len(visits)), scans_present(visits))
-        features = exact_features(predictor.encoders, self.feed(testing), views)
-        outputs = head_outputs(predictor, model.description.covariates, features, visits)
-        self.ranks.agree(lambda: write_outputs(result, visits, predictor.targets, outputs))
+        """Predict every visit of the test and validation people, with the model as stored."""
+        experiment, development = self.experiment, self.experiment.development
+        model = Model.load(experiment.results["finetune"].folder / "model")
+        validation = development.where(development.visits["split"] == "validation")
+        tables = [self._outputs(model, scans) for scans in (experiment.testing, validation)]
+        self.ranks.agree(lambda: write_outputs(result, tables))
+
+    @cached_property
+    def harmoniser(self) -> Harmoniser:
+        return read_harmoniser(self.experiment.harmonised)
 
     def feed(self, scans: Scans) -> Feed:
-        harmoniser, voxel_mm = self.experiment.harmoniser, self.job.preprocess.voxel_mm
-        return Feed(scans.visits, harmoniser, scans.rows, voxel_mm, self.fetch, self.ranks)
+        voxel_mm = self.job.preprocess.voxel_mm
+        return Feed(scans.visits, self.harmoniser, scans.rows, voxel_mm, self.fetch, self.ranks)
+
+    def _outputs(self, model: Model, scans: Scans) -> pd.DataFrame:
+        predictor, visits = model.predictor.to(self.ranks.device), scans.visits
+        views = Views.of(np.arange(len(visits)), scans_present(visits))
+        features = exact_features(predictor.encoders, self.feed(scans), views)
+        alone = features.at(np.flatnonzero(scans_present(visits)[:, MRI])).without(PET)
+        covariates = model.description.covariates
+        scored = {
+            mri_alone: (seen.rows, head_outputs(predictor, covariates, seen, visits))
+            for mri_alone, seen in ((False, features), (True, alone))
+        }
+        return outputs_table(visits, predictor.targets, scored)
 
     def _begin(self, encoders: Encoders, source: Result | None) -> None:
         development = self.experiment.development

@@ -2,10 +2,12 @@
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
+from cingulum.learning.baselines.inputs import gives_away, measure_columns, why_not
+from cingulum.learning.baselines.settings import Method
 from cingulum.learning.covariates import Covariate, choose_covariates
 from cingulum.learning.targets import Target, bind
 from cingulum.learning.tasks import PET_DERIVED, Task
@@ -20,10 +22,10 @@ class Supervision:
     targets: tuple[Target, ...]
     covariates: tuple[Covariate, ...]
     notes: list[str]
-
-    @property
-    def predicted(self) -> set[str]:
-        return {column for target in self.targets for column in target.columns}
+    predicted: frozenset[str]  # the columns of the job's tasks, those of `left_out` too
+    # Of a comparison method, by task: why it has no head, and the covariates that a head is denied.
+    left_out: dict[str, str] = field(default_factory=dict)
+    withheld: dict[str, list[str]] = field(default_factory=dict)
 
 
 def supervise(job: Job, visits: pd.DataFrame) -> Supervision:
@@ -33,15 +35,16 @@ def supervise(job: Job, visits: pd.DataFrame) -> Supervision:
         try:
             targets.append(bind(name, task, training))
         except InputError as error:
-            if job.tasks is not None:
+            if not _may_be_left_out(job, task):
                 raise
-            notes.append(f"A default task was left out. {error}")
+            kind = "An optional" if task.optional else "A default"
+            notes.append(f"{kind} task was left out. {error}")
     if not targets and job.until == "evaluate":
         raise InputError(
             f"There is nothing to predict. {' '.join(notes)} Name a task under `tasks`, "
             "or set `until: pretrain`."
         )
-    predicted = {column for target in targets for column in target.columns}
+    predicted = frozenset(column for target in targets for column in target.columns)
     named = None if job.covariates is None else [_column(c, visits) for c in job.covariates]
     if any(column.casefold() in PET_DERIVED for column in predicted):
         for column in set(named or ()) - predicted:
@@ -51,7 +54,10 @@ def supervise(job: Job, visits: pd.DataFrame) -> Supervision:
                     "Remove it from `covariates`."
                 )
     covariates = choose_covariates(named, predicted, training)
-    inputs = [covariate.column for covariate in covariates]
+    supervision = Supervision(tuple(targets), covariates, notes, predicted)
+    if not job.method.ours:
+        supervision = _for_comparison(job.method, supervision, training)
+    inputs = [covariate.column for covariate in supervision.covariates]
     if "suvr" in (*predicted, *inputs) and visits["tracer"][visits["suvr"].notna()].nunique() > 1:
         raise InputError(
             "The column `suvr` mixes tracers, whose SUVRs are not comparable. Use a column in "
@@ -59,8 +65,11 @@ def supervise(job: Job, visits: pd.DataFrame) -> Supervision:
         )
     for column in inputs:
         if missing := visits[column].isna().sum():
-            notes.append(f"{missing} visits lack the covariate {column}, and get a neutral value.")
-    return Supervision(tuple(targets), covariates, notes)
+            note = f"{missing} visits lack the covariate {column}, and get a neutral value."
+            if bare := set(visits["cohort"]) - set(visits["cohort"][visits[column].notna()]):
+                note += f" No one in {' or '.join(sorted(bare))} has it."
+            supervision.notes.append(note)
+    return supervision
 
 
 def withhold_labels(job: Job, visits: pd.DataFrame) -> pd.DataFrame:
@@ -77,11 +86,60 @@ def withhold_labels(job: Job, visits: pd.DataFrame) -> pd.DataFrame:
     return visits
 
 
+def _for_comparison(method: Method, ours: Supervision, training: pd.DataFrame) -> Supervision:
+    """Keep the tasks that the method can learn, with a Cox head for survival. Add its columns."""
+    left_out = {t.name: why for t in ours.targets if (why := why_not(method, t, training))}
+    notes = [f"{method.title} does not predict {name}. {why}" for name, why in left_out.items()]
+    targets = tuple(
+        target.model_copy(update={"kind": "cox", "cuts": ()}) if target.survival else target
+        for target in ours.targets
+        if target.name not in left_out
+    )
+    if ours.targets and not targets:
+        raise InputError(f"{' '.join(notes)} Choose another method, or add a task that it can do.")
+    if method.needs:
+        scans = " and ".join(map(str.upper, method.needs))
+        notes.append(f"{method.title} learns from and scores only visits with {scans}.")
+    measure_columns(method.measures, training, targets)
+
+    if method.columns is None:
+        known = {c.casefold(): c for c in training if training[c].notna().any()}
+        columns = [known[name] for name in method.original.columns if name in known]
+        if lacking := [name for name in method.original.columns if name not in known]:
+            notes.append(f"{method.title} does without {', '.join(lacking)}: no one has a value.")
+        if method.name == "clinical" and not columns:
+            raise InputError(f"{notes[-1]} Name the cohorts' own under `method.columns`.")
+    else:
+        columns = [_column(column, training) for column in method.columns]
+    shared = [covariate.column for covariate in ours.covariates]
+    columns = [column for column in dict.fromkeys(columns) if column not in shared]
+    if not (method.original.reads or shared or columns):
+        raise InputError(f"{method.title} has nothing to read. Name some `covariates`.")
+    withheld = {
+        t.name: found for t in targets if (found := [c for c in columns if gives_away(c, t)])
+    }
+    notes += [
+        f"{method.title} predicts {name} without {', '.join(found)}, which would give it away."
+        for name, found in withheld.items()
+    ]
+    covariates = ours.covariates + choose_covariates(columns, (), training)
+    return Supervision(targets, covariates, ours.notes + notes, ours.predicted, left_out, withheld)
+
+
+def _may_be_left_out(job: Job, task: Task) -> bool:
+    return job.tasks is None or task.optional
+
+
 def _tasks(job: Job, visits: pd.DataFrame) -> dict[str, Task]:
     """Return the tasks with their columns spelled as the cohorts spell them."""
     tasks = {}
     for name, task in (DEFAULT_TASKS if job.tasks is None else job.tasks).items():
-        columns = [_column(column, visits) for column in task.columns(name)]
+        try:
+            columns = [_column(column, visits) for column in task.columns(name)]
+        except InputError:
+            if not _may_be_left_out(job, task):
+                raise
+            columns = list(task.columns(name))  # `bind` says what is missing.
         tasks[name] = task.model_copy(update=dict(zip(("column", "event"), columns, strict=False)))
     return tasks
 
