@@ -1,15 +1,26 @@
-"""A job's link to Ray, which is made when there is first something to run."""
+"""A job's link to Ray. A private Ray is only started when there is first something to run."""
 
+import json
 import logging
+import os
 import sys
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+from unittest import mock
 
+from cingulum.distributed.capacity import selects
 from cingulum.distributed.embedded import embedded_ray
-from cingulum.distributed.settings import Resources
-from cingulum.records.errors import CingulumError
+from cingulum.distributed.parcel import SHIPPED, parcel
+from cingulum.distributed.reach import Sources, probe
+from cingulum.distributed.settings import Resources, on_labels
+from cingulum.records.errors import CingulumError, InputError, Refusal
 from cingulum.records.progress import say
+
+if TYPE_CHECKING:
+    from cingulum.store.workspace import Workspace
 
 
 def leaves_this_machine(resources: Resources) -> bool:
@@ -23,12 +34,33 @@ def _callers_ray() -> bool:
 
 
 class Cluster(ExitStack):
-    """Use it in a `with` block. A Ray that the caller started is used, and left running."""
+    """Use it in a `with` block. A Ray that the caller started is used, and left running.
 
-    def __init__(self, resources: Resources) -> None:
+    Entering refuses other machines that can never hold the job, or that cannot all read `workspace`
+    and `sources()`. It also settles the defaults in `resources` that depend on them.
+    """
+
+    def __init__(
+        self,
+        resources: Resources,
+        workspace: "Workspace | None" = None,
+        sources: Callable[[], Sources] = dict,
+    ) -> None:
         super().__init__()
         self.resources = resources
+        self._workspace, self._sources = workspace, sources
         self._connected = False
+
+    def __enter__(self) -> Self:
+        with ExitStack() as on_failure:
+            on_failure.push(self)
+            if leaves_this_machine(self.resources):
+                self.connect()
+                self._admit()
+            else:
+                self._require_here(json.loads(os.environ.get("RAY_OVERRIDE_LABELS") or "{}"))
+            on_failure.pop_all()
+        return self
 
     def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
         """A `Mapper` on Ray Data."""
@@ -36,7 +68,7 @@ class Cluster(ExitStack):
             self.connect()
             from cingulum.distributed.mapping import map_items
 
-            yield from map_items(function, items)
+            yield from map_items(function, items, self.resources.labels)
 
     def connect(self) -> None:
         if self._connected:
@@ -51,12 +83,52 @@ class Cluster(ExitStack):
         self._connected = True
 
     def _join(self, address: str) -> None:
+        if "://" in address:
+            raise InputError(
+                f"`run` cannot use {address}. From another machine, use `cingulum submit --address "
+                "http://HEAD:8265`. On one of the cluster's nodes, give `--address auto`."
+            )
+        # Under `uv run`, Ray would upload the current folder, data and all.
+        self.enter_context(mock.patch.dict(os.environ, RAY_ENABLE_UV_RUN_RUNTIME_ENV="0"))
         import ray
+        from ray.exceptions import AuthenticationError
 
+        environment = {}
+        if SHIPPED not in os.environ:
+            archive = Path(self.enter_context(tempfile.TemporaryDirectory()), "code.zip")
+            archive.write_bytes(parcel())
+            environment = {"working_dir": str(archive)}
         try:
-            ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
-        except (ConnectionError, ValueError) as error:
+            ray.init(
+                address, runtime_env=environment, log_to_driver=False, logging_level=logging.ERROR
+            )
+        except AuthenticationError as error:
             raise CingulumError(
-                f"Cannot join Ray at {address}: {error} Run this on one of the cluster's nodes."
+                f"Ray at {address} needs its token. Put it in RAY_AUTH_TOKEN or ~/.ray/auth_token."
+            ) from error
+        except (ConnectionError, ValueError, RuntimeError) as error:
+            raise CingulumError(
+                f"Cannot join Ray at {address}: {error} Run this on one of the cluster's nodes, "
+                "with its version of Ray and Python, or use `cingulum submit`."
             ) from error
         self.callback(ray.shutdown)
+
+    def _admit(self) -> None:
+        from cingulum.distributed import nodes
+
+        self.resources = nodes.survey().fit(self.resources)
+        self._require_here(nodes.own_node().labels)
+        if self._workspace:
+            with probe(self._workspace, self._sources()) as name:
+                nodes.refuse_unreachable(self._workspace, name, self.resources.labels)
+
+    def _require_here(self, labels: Any) -> None:
+        """This process reads participants' data too."""
+        if not selects(wanted := self.resources.labels, labels):
+            own = "" if self._connected else (
+                f" If this machine is one, set RAY_OVERRIDE_LABELS='{json.dumps(wanted)}'."
+            )  # fmt: skip
+            raise Refusal(
+                f"The job must run{on_labels(wanted)}, as `use.compute` or `resources.labels` "
+                f"says, and this machine lacks that. Use `cingulum submit`.{own}"
+            )

@@ -1,7 +1,7 @@
 """The one gate before participant data and everything made from it. It logs every answer."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from cingulum.records.errors import InputError, Refusal
@@ -11,7 +11,7 @@ from cingulum.registry import log
 from cingulum.registry.cohorts import Cohort, load_cohort
 from cingulum.registry.leakage import fitted_people
 from cingulum.registry.rules import Request, judge, refuse_storage, testing_only
-from cingulum.registry.settings import CohortChoice, Use
+from cingulum.registry.settings import LOCAL, CohortChoice, Use
 from cingulum.registry.state import CohortRecord, State
 from cingulum.registry.terms import Terms, record_binding, strictest
 from cingulum.store.workspace import Workspace
@@ -47,7 +47,30 @@ def admit(
     `action` says what for, in the log. An optional cohort that is absent or not permitted is left
     out, unless that would leave nothing.
     """
+    verdict = _ask(workspace, choices, Request(log.current_user(), use, workspace.uri, action))
+    cohorts = [load_cohort(workspace, ref, verdict.withdrawn) for ref in verdict.permitted]
+    return Admission(cohorts, verdict.left_out, verdict.terms)
+
+
+def clear(
+    workspace: Workspace, choices: Sequence[CohortChoice], use: Use, *, action: str
+) -> tuple[list[CohortRef], bool]:
+    """Ask as `admit` does for work elsewhere, and load nothing.
+
+    Return the permitted cohorts, and whether their licences also let this machine read them.
+    """
     request = Request(log.current_user(), use, workspace.uri, action)
+    refs, state = list(_ask(workspace, choices, request).permitted), log.read_state(workspace)
+    here = replace(request, use=use.model_copy(update={"compute": LOCAL}))
+    try:
+        for ref in refs:
+            judge(state, ref, here)
+    except Refusal:
+        return refs, False
+    return refs, True
+
+
+def _ask(workspace: Workspace, choices: Sequence[CohortChoice], request: Request) -> _Verdict:
     names = [choice.name.lower() for choice in choices]
     if not names or len(set(names)) < len(names):
         raise InputError("Name at least one cohort, and each of them once.")
@@ -76,9 +99,7 @@ def admit(
             verdict.refusals = list(verdict.left_out.values())
         return verdict
 
-    verdict = _logged(workspace, request, decide, {})
-    cohorts = [load_cohort(workspace, ref, verdict.withdrawn) for ref in verdict.permitted]
-    return Admission(cohorts, verdict.left_out, verdict.terms)
+    return _logged(workspace, request, decide, {})
 
 
 def require(workspace: Workspace, lineage: Lineage, use: Use, *, action: str) -> Terms:

@@ -11,12 +11,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 from cingulum.records.documents import parse, read_document
 from cingulum.records.settings import Settings
 from cingulum.records.shipped import shipped
-from cingulum.registry.settings import Purpose
+from cingulum.registry.settings import ANYWHERE, LOCAL, Purpose, compute_place
 from cingulum.store.sources import absolute
 
 UNKNOWN = "unknown"  # the licence id of a cohort that was added without one
-ANYWHERE = "any"
-LOCAL = "local"
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")  # of a cohort or a licence
 
 # The GA4GH Data Use Ontology: code, id and meaning.
@@ -81,7 +79,7 @@ Id = Annotated[str, AfterValidator(_id)]
 Item = Annotated[Text, AfterValidator(_single)]
 Answer = Annotated[bool | None, BeforeValidator(_unknown_as_none)]
 StoragePlace = Annotated[Item, AfterValidator(_storage_place)]
-ComputePlace = Annotated[Item, AfterValidator(str.casefold)]
+ComputePlace = Annotated[Item, AfterValidator(compute_place)]
 
 
 class Permissions(Settings):

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from cingulum.records.errors import Refusal
 from cingulum.records.lineage import CohortRef
-from cingulum.registry.licences import ANYWHERE, Grant, Licence, Permissions
-from cingulum.registry.settings import Use
+from cingulum.registry.licences import Grant, Licence, Permissions
+from cingulum.registry.settings import ANYWHERE, Use
 from cingulum.registry.state import State
 from cingulum.registry.terms import Terms, binding_licences, stores_at, strictest
 
@@ -115,7 +115,7 @@ def _term_objections(licence: Licence, permissions: Permissions, request: Reques
     if not stores_at(permissions.storage, request.storage):
         yield _storage_objection(licence, permissions, request.storage)
     compute = request.use.compute
-    if not {ANYWHERE, compute.casefold()} & set(permissions.compute or ()):
+    if not {ANYWHERE, compute} & set(permissions.compute or ()):
         what = f"compute on {compute} (allowed: {_listed(permissions.compute)})"
         yield objection(None, what, "--compute NAME")
 

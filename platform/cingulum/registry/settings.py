@@ -1,10 +1,25 @@
 """What a job says about its cohorts, what it uses them for, and how it splits them."""
 
-from typing import Any, Literal, Self
+import re
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from cingulum.records.settings import Settings
+from cingulum.records.settings import LABEL, Settings
+
+ANYWHERE = "any"
+LOCAL = "local"
+ANY_CLUSTER = "cluster"
+
+
+def compute_place(text: str) -> str:
+    """Return the name of a place for compute, which nodes must be able to carry as a label."""
+    if not re.fullmatch(LABEL, name := text.strip().casefold()):
+        raise ValueError(
+            f"{text!r} cannot name a place. Use up to 63 letters, digits, - and _, as in uni-hpc."
+        )
+    return name
+
 
 Purpose = Literal["research", "teaching", "commercial"]
 
@@ -28,12 +43,12 @@ class Use(Settings):
 
     project: str | None = None
     purpose: Purpose = "research"
-    compute: str = "local"  # this machine, or the name that grants give to a cluster
+    # This machine, or the name that grants give to a place, which its nodes carry as a label.
+    compute: Annotated[str, AfterValidator(compute_place)] = LOCAL
 
     def on_cluster(self) -> Self:
         """Return this use for work on a Ray cluster, which the gate must not take for `local`."""
-        local = self.compute.casefold() == "local"
-        return self.model_copy(update={"compute": "cluster"}) if local else self
+        return self.model_copy(update={"compute": ANY_CLUSTER}) if self.compute == LOCAL else self
 
 
 class SplitSettings(Settings):

@@ -6,7 +6,8 @@ from pathlib import Path
 from cingulum.records.errors import Refusal
 from cingulum.records.lineage import CohortRef
 from cingulum.records.settings import Settings
-from cingulum.registry.licences import ANYWHERE, LOCAL, Licence, Permissions
+from cingulum.registry.licences import Licence, Permissions
+from cingulum.registry.settings import ANYWHERE, LOCAL
 from cingulum.registry.state import CohortRecord, State
 from cingulum.store.sources import is_remote
 

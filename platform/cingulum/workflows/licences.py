@@ -10,15 +10,9 @@ from cingulum.records.documents import did_you_mean, parse
 from cingulum.records.errors import InputError
 from cingulum.records.keys import content_key
 from cingulum.registry import log
-from cingulum.registry.licences import (
-    ANYWHERE,
-    UNKNOWN,
-    Grant,
-    Licence,
-    read_licence,
-    shipped_licences,
-)
+from cingulum.registry.licences import UNKNOWN, Grant, Licence, read_licence, shipped_licences
 from cingulum.registry.provenance import Trace, traces
+from cingulum.registry.settings import ANYWHERE
 from cingulum.registry.state import State
 from cingulum.registry.terms import binding_ids
 from cingulum.store.sources import absolute, filesystem

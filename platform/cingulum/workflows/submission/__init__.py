@@ -1,0 +1,1 @@
+"""Jobs on a shared cluster: submitting, listing, following and stopping them."""
