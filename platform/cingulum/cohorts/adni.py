@@ -13,6 +13,7 @@ from cingulum.cohorts.pairing import nearest
 from cingulum.cohorts.series import as_rows
 from cingulum.records.cells import each
 from cingulum.records.errors import InputError
+from cingulum.records.visits import CALENDAR, CHALLENGE_DATE
 
 _SAME_ASSESSMENT_DAYS = 90
 
@@ -49,6 +50,9 @@ def read_adni(root: str, layout: Layout, found: Findings) -> None:
     amyloid, tau = _usable(amyloid, found), _usable(tau, found)
     scans["suvr"] = _of_same_pet(scans, stacked([amyloid, tau]), layout)
     found.rows.append(as_rows(scans))
+    first_days = stacked([rows[["subject", "day"]] for rows in found.rows]).groupby("subject").min()
+    to_challenge = _day_number(CHALLENGE_DATE) - first_days["day"]
+    found.people.append(to_challenge.rename(CALENDAR).reset_index())
     tau_status = status(tau["suvr"], tau["tracer"].map(layout.cutoffs).astype("float64"))
     found.measures += [
         amyloid[["subject", "day", "amyloid", "centiloid"]],
@@ -69,9 +73,13 @@ def _admitted(
         withdrawn = each(table["subject"], lambda ptid: bool(matches(ptid)), "boolean")
         table = found.drop(table, withdrawn, "item", "ADNI has withdrawn this participant")
     if layout.until and "day" in table:
-        last = day_numbers(pd.Series([pd.Timestamp(layout.until)]))[0]
+        last = _day_number(layout.until)
         table = found.drop(table, table["day"] > last, "item", f"it is dated after {layout.until}")
     return table
+
+
+def _day_number(date: object) -> float:
+    return day_numbers(pd.Series([pd.Timestamp(date)]))[0]
 
 
 def _diagnoses(merge: pd.DataFrame, dxsum: pd.DataFrame, scores: list[str]) -> list[pd.DataFrame]:

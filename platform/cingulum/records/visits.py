@@ -12,6 +12,10 @@ MODALITIES: tuple[Modality, ...] = ("mri", "pet")
 DIAGNOSES = ("CN", "MCI", "AD")
 DAYS_PER_MONTH = 365.25 / 12
 
+CHALLENGE_DATE = "2018-01-01"  # from which TADPOLE's forecasts run
+CALENDAR = "days_to_2018"  # in ADNI and TADPOLE: that date, counted as `days` is
+FORECAST_CEILINGS = {"adas13": 85.0, "ventricles_icv": 1.0}  # the columns that TADPOLE forecasts
+
 COLUMNS = {
     "cohort": "string",  # the name that it was registered under
     "subject": "string",  # the id as the cohort writes it

@@ -19,7 +19,14 @@ _TAGS = {
     "score": "score/total",
     "volumes_per_second": "speed/volumes_per_second",
     "data_wait": "speed/data_wait",
+    "gradient_norm": "optimiser/gradient_norm",
+    "step": "progress/step",
 }
+
+
+def tag(name: str) -> str:
+    """Return `group/name` for an entry of a history. Any other bare name is a loss term."""
+    return _TAGS.get(name) or (name if "/" in name else f"loss/{name}")
 
 
 class EventFile:
@@ -42,7 +49,7 @@ class EventFile:
         """Take the records of `history` that are new."""
         for record in history[self._records :]:
             values = [
-                Summary.Value(tag=_TAGS.get(name, name), simple_value=value)
+                Summary.Value(tag=tag(name), simple_value=value)
                 for name, value in record.items()
                 if name != "step"
             ]

@@ -12,7 +12,7 @@ from cingulum.distributed.telemetry import export
 from cingulum.learning.ranks import Ranks
 from cingulum.learning.state import State
 from cingulum.records.progress import say
-from cingulum.workflows.events import EventFile
+from cingulum.workflows.events import EventFile, tag
 from cingulum.workflows.experiment import Experiment
 
 _TICK_SECONDS = 1.0
@@ -25,6 +25,7 @@ _LONGEST_LABEL = 100
 @dataclass(frozen=True)
 class _Position:
     step: int
+    steps: int
     history: list[dict[str, float]]  # the loop's own list, which only grows
     first_step: int  # of this attempt
 
@@ -67,7 +68,9 @@ class Recorder:
 
     def __call__(self, stage: str, state: State) -> None:
         first = self._positions[stage].first_step if stage in self._positions else state.step
-        self._positions[stage] = _Position(state.step, state.history, first)
+        self._positions[stage] = _Position(
+            state.step, state.objective.schedule.steps, state.history, first
+        )
         self._stepped = time.monotonic()
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
@@ -107,13 +110,13 @@ class Recorder:
         if not self._ranks.leads:
             return
         export("step", position.step, labels)
-        export("steps", getattr(self._experiment.job, stage).steps, labels)
+        export("steps", position.steps, labels)
         for record in fresh:
             export("volumes_per_second", record["volumes_per_second"], labels)
             for name, value in record.items():
-                kind, _, term = name.partition("/")
+                kind, _, term = tag(name).partition("/")
                 if kind == "loss":
-                    export("loss", value, labels | {"term": term or "total"})
+                    export("loss", value, labels | {"term": term})
         if scored := next((r for r in reversed(position.history) if "score" in r), None):
             export("validation_score", scored["score"], labels)
 

@@ -1,10 +1,12 @@
 """Writes the synthetic cohort into a workspace, as the files that a real download would hold."""
 
+import io
 from functools import partial
 from typing import Any
 
 import pandas as pd
 
+from cingulum.cohorts.synthetic.clinical import with_clinical
 from cingulum.cohorts.synthetic.settings import VERSION, SyntheticSettings
 from cingulum.cohorts.synthetic.subject import TABLE_COLUMNS, make_subject
 from cingulum.records.keys import content_key
@@ -20,7 +22,8 @@ def synthesise(workspace: Workspace, name: str, settings: SyntheticSettings, map
 
     `truth.csv` lies beside the table and has the same rows. `name` only labels the progress bar.
     """
-    folder = workspace / f"synthetic/{content_key(VERSION, settings)}"
+    scans = content_key(VERSION, settings.model_dump(exclude={"clinical"}))
+    folder = workspace / f"synthetic/{scans}"
     if not folder.exists("visits.csv"):
         visits: _Rows = []
         truth: _Rows = []
@@ -33,7 +36,16 @@ def synthesise(workspace: Workspace, name: str, settings: SyntheticSettings, map
         table = pd.DataFrame(visits, columns=TABLE_COLUMNS).astype({"amyloid": "Int64"})
         folder.write("truth.csv", pd.DataFrame(truth).round(5).to_csv(index=False).encode())
         folder.write("visits.csv", table.to_csv(index=False).encode())  # last: marks it complete
-    return folder.path("visits.csv")
+    return _write_clinical(folder) if settings.clinical else folder.path("visits.csv")
+
+
+def _write_clinical(folder: Workspace) -> str:
+    name = "visits-clinical.csv"
+    if not folder.exists(name):
+        visits = pd.read_csv(io.BytesIO(folder.read("visits.csv")), dtype="string")
+        truth = pd.read_csv(io.BytesIO(folder.read("truth.csv")))
+        folder.write(name, with_clinical(visits, truth).to_csv(index=False).encode())
+    return folder.path(name)
 
 
 def _write_subject(

@@ -19,3 +19,4 @@ class SyntheticSettings(Settings):
     seed: int = Field(0, ge=0)
     sites: int = Field(4, ge=1, le=1000)
     first_site: int = Field(1, ge=1)
+    clinical: bool = False  # adds columns to the table, and changes no scan

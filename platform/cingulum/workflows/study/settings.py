@@ -6,6 +6,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_
 
 from cingulum.records.documents import did_you_mean
 from cingulum.records.settings import Settings
+from cingulum.workflows.tadpole.settings import TadpoleSettings
 
 Kind = Literal["main", "ablation", "comparison", "plain"]
 # A row's label, and its overrides of the main job. The word `off` removes an included row.
@@ -29,6 +30,7 @@ class StudySettings(Settings):
     comparisons: Variants = {}  # noqa: RUF012
     plain: Variants = {}  # noqa: RUF012
     limit: dict[str, Reach] = {}  # by a row's label, or else by its group  # noqa: RUF012
+    tadpole: TadpoleSettings | None = None
     at_once: PositiveInt | None = None  # runs; None: as many as the cluster has room for
 
     def variants(self) -> list[tuple[Kind, str, dict[str, Any], Reach]]:

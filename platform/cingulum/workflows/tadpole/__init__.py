@@ -1,0 +1,1 @@
+"""The TADPOLE challenge: monthly forecasts from a study's models, and their scores."""
