@@ -12,6 +12,16 @@ JobArgument = Annotated[str, typer.Argument(help="A job file, or a shipped job's
 Overrides = Annotated[
     list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Settings to change.")
 ]
+_PLACES = (
+    "quality",
+    "search",
+    "best_settings",
+    "optuna",
+    "encoders",
+    "model",
+    "predictions",
+    "report",
+)
 
 
 def demo(
@@ -45,9 +55,9 @@ def run(
             print(
                 f"{task}, {scores['people']} people in {test_set}{origin}: {name} {_text(estimate)}"
             )
-    for name in ("quality", "encoders", "model", "predictions", "report"):
+    for name in _PLACES:
         if path := getattr(result, name):
-            print(f"{name.capitalize()}: {path}")
+            print(f"{name.capitalize().replace('_', ' ')}: {path}")
 
 
 def check(
@@ -64,12 +74,28 @@ def check(
         print(json.dumps(checked, indent=1))
         return
     print(f"The job {checked.pop('job')} passes its checks.")
-    notes = checked.pop("notes")
+    notes, runs = checked.pop("notes"), checked.pop("runs")
     for name, value in checked.items():
         parts = [f"{n} {kind}" for kind, n in value.items()] if isinstance(value, dict) else value
         if parts:
             print(f"{name.capitalize()}: {', '.join(parts)}")
+    if runs:
+        print(f"Runs: {len(runs)}", *_rows(runs), sep="\n  ")
     print(*notes, sep="\n", end="\n" * bool(notes))
+
+
+def _rows(runs: list[dict]) -> list[str]:
+    """Return a line for each of a study's rows, with the folds and transfers that it runs on."""
+    rows: dict[str, list[dict]] = {}
+    for one in runs:
+        rows.setdefault(f"{one['variant']} ({one['kind']})", []).append(one)
+    lines = []
+    for label, own in rows.items():
+        folds = [str(one["fold"]) for one in own if one["fold"] is not None]
+        transfers = [one["protocol"] for one in own if one["fold"] is None]
+        word = "folds" if len(folds) > 1 else "fold"
+        lines.append("; ".join([f"{label}: {word} {', '.join(folds)}", *transfers]))
+    return lines
 
 
 def _text(estimate: dict) -> str:

@@ -8,6 +8,7 @@ from cingulum.inference.encoder import Encoder, onnx_bytes
 from cingulum.inference.ensemble import MEMBERS, Members
 from cingulum.inference.model import CARD, copy_model
 from cingulum.records.errors import InputError
+from cingulum.records.visits import Modality
 from cingulum.report.model_card import ensemble_card
 from cingulum.store.sources import absolute, is_remote
 from cingulum.store.workspace import Workspace
@@ -31,19 +32,25 @@ def export_model(
     if not locations:
         raise InputError("There is nothing to export. Name a model.")
     ensemble, _ = open_models(locations, stated_use(project, purpose), "export")
-    sources = ensemble.folders
+    modalities = ensemble.descriptions[0].architecture.modalities
+    write_ensemble(ensemble.folders, folder, modalities if onnx else ())
+    return folder.uri
+
+
+def write_ensemble(
+    sources: Sequence[Workspace], folder: Workspace, onnx: Sequence[Modality] = ()
+) -> None:
+    """Copy one model into `folder`, or several into folders of it, with the encoders of `onnx`."""
     names = [f"model-{number}" for number in range(len(sources))]
     targets = [folder / name for name in names] if len(sources) > 1 else [folder]
-    modalities = ensemble.descriptions[0].architecture.modalities if onnx else ()
     for source, target in zip(sources, targets, strict=True):
-        graphs = {f"{m}_encoder.onnx": onnx_bytes(Encoder(source, m)) for m in modalities}
+        graphs = {f"{m}_encoder.onnx": onnx_bytes(Encoder(source, m)) for m in onnx}
         if target is not folder:  # first, so that an interrupted export is no smaller ensemble
             folder.write(MEMBERS, Members(models=len(sources)).model_dump_json().encode())
             folder.write(CARD, ensemble_card(names).encode())
         copy_model(source, target)
         for name, data in graphs.items():
             target.write(name, data)
-    return folder.uri
 
 
 def empty_folder(location: Location) -> Workspace:

@@ -64,6 +64,10 @@ class Job(Settings):
     execution: Execution = Execution()
 
     @property
+    def trains(self) -> bool:
+        return self.until != "preprocess" and not self.quality.pilot
+
+    @property
     def most_workers(self) -> int:
         """DSBN's statistics are those of one device, and a worker needs a person to work on."""
         stages = [self.pretrain] if self.pretrain.steps else []

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from cingulum.distributed.cluster import leaves_this_machine
 from cingulum.records.documents import did_you_mean, parse, read_document, read_value, respell
 from cingulum.records.errors import InputError
 from cingulum.records.shipped import shipped
 from cingulum.store.sources import absolute, is_remote
 from cingulum.workflows.job import Job
+from cingulum.workflows.placement import placed
 from cingulum.workflows.study.settings import GROUPS
 
 _DEEPEST = 10
@@ -32,9 +32,7 @@ def load_job(job: str | os.PathLike[str] | Job, overrides: Iterable[str] = ()) -
         for name in reversed(key.split(".")):
             change = {name: change}
         document = merge(document, _spelled(change, override, os.getcwd(), _DEEPEST))  # noqa: PTH109
-    job = parse(Job, document, source)
-    use = job.use.on_cluster() if leaves_this_machine(job.resources) else job.use
-    return job.model_copy(update={"use": use})
+    return placed(parse(Job, document, source))
 
 
 def overridden(job: Job, change: dict[str, Any], source: str) -> Job:

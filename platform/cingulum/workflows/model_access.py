@@ -17,7 +17,7 @@ from cingulum.store.sources import is_remote
 from cingulum.store.workspace import Workspace
 
 Location = str | os.PathLike[str]
-_IN_A_WORKSPACE = re.compile(r"(.+)/results/([^/]+)/([^/]+)/model")
+_IN_A_WORKSPACE = re.compile(r"(.+)/results/([^/]+)/([^/]+)/model(?:/model-\d+)?")
 
 
 def stated_use(project: str | None, purpose: str, compute: str = "local") -> Use:

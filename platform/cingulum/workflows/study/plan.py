@@ -1,9 +1,11 @@
 """A study's partitions of its people, and the runs that it makes on each."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from cingulum.records.errors import InputError
+from cingulum.records.errors import CingulumError, InputError
 from cingulum.workflows.job import DEFAULT_TASKS, Job
 from cingulum.workflows.job_file import overridden
 from cingulum.workflows.study.settings import CROSS_VALIDATION, StudySettings
@@ -22,10 +24,15 @@ class Partition:
     protocol: str
     fold: int | None
     job: Job
+    unsupported: frozenset[str] = frozenset()  # optional tasks that no run here is to have
 
     @property
     def title(self) -> str:
         return self.protocol if self.fold is None else f"fold {self.fold}"
+
+    def supported(self, job: Job) -> Job:
+        tasks = {name: t for name, t in (job.tasks or {}).items() if name not in self.unsupported}
+        return job.model_copy(update={"tasks": tasks})
 
 
 def partitions(job: Job, study: StudySettings) -> list[Partition]:
@@ -43,9 +50,15 @@ def partitions(job: Job, study: StudySettings) -> list[Partition]:
     return folds + transfers
 
 
-def runs_on(partition: Partition, study: StudySettings) -> list[tuple[Cell, Job]]:
-    """Return the main job and the variants that reach this partition, each as an ordinary job."""
-    runs = []
+def runs_on(
+    partition: Partition, study: StudySettings, best: Job | None = None
+) -> list[tuple[Cell, Job]]:
+    """Return the main job and the variants that reach this partition, each as an ordinary job.
+
+    `best` is what a search on this partition chose. It holds for every row of the same method.
+    """
+    runs, main = [], partition.job.model_copy(update={"search": None})
+    searched = best and best.model_copy(update={"tasks": (main.tasks or {}) | (best.tasks or {})})
     for kind, label, change, reach in study.variants():
         if partition.fold is None:  # With one training cohort, there is none to choose among.
             reached = reach.transfer and "pretrain_on" not in change
@@ -53,8 +66,22 @@ def runs_on(partition: Partition, study: StudySettings) -> list[tuple[Cell, Job]
             reached = reach.folds is None or partition.fold in reach.folds
         if reached:
             cell = Cell(label, kind, partition.protocol, partition.fold)
-            runs.append((cell, _variant(partition.job, label, change)))
+            job = _variant(main, label, change)
+            if searched and job.method.name == main.method.name:
+                job = _variant(searched, label, change)
+            job = job.model_copy(update={"name": f"{main.name}: {cell.title}"})
+            runs.append((cell, partition.supported(job)))
     return runs
+
+
+@contextmanager
+def naming(title: str) -> Iterator[None]:
+    """Say in a refusal which of a study's many runs it is about."""
+    try:
+        yield
+    except CingulumError as error:
+        error.args = (f"{title}: {error}",)
+        raise
 
 
 def _trained_on(job: Job, name: str) -> Job:
@@ -85,7 +112,14 @@ def _variant(main: Job, label: str, change: dict[str, Any]) -> Job:
     job = overridden(main, change, row)
     if not set(job.modalities) <= set(main.modalities):
         raise InputError(f"{row} adds a modality, and so people. Give the main job every modality.")
-    for name, task in (DEFAULT_TASKS if job.tasks is None else job.tasks).items():
+    if "mri" in main.modalities and "mri" not in job.modalities:
+        raise InputError(
+            f"{row} drops the MRI, and so every test person without a PET. Run it as a study of "
+            "its own."
+        )
+    if not job.tasks:
+        raise InputError(f"{row} has no task. Keep at least one of the main job's.")
+    for name, task in job.tasks.items():
         own = (main.tasks or {}).get(name)
         if own is None or own.model_dump(exclude=_FREE_IN_A_TASK) != task.model_dump(
             exclude=_FREE_IN_A_TASK
