@@ -47,3 +47,11 @@ def tiny_run(tmp_path_factory):
     from support.tiny_job import run_tiny_job
 
     return run_tiny_job(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(scope="session")
+def tiny_study(tiny_run, tmp_path_factory):
+    """A finished study on three folds and two transfers: its `workspace`, `job` file and `run`."""
+    from support.tiny_study import run_tiny_study
+
+    return run_tiny_study(tiny_run, tmp_path_factory.mktemp("study"))
