@@ -1,5 +1,6 @@
 """95% intervals from resampling subjects, within folds."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -79,16 +80,44 @@ class Bootstrap:
     def estimates(self, measures: dict[str, Measure]) -> dict[str, Estimate]:
         return {name: self.draws(measure).estimate() for name, measure in measures.items()}
 
-    def value(self, measure: Measure) -> float:
+
+class Estimates(Mapping[str, Estimate]):
+    """Metrics by name. Each is resampled once, when it is first asked for."""
+
+    def __init__(self, measures: Mapping[str, tuple[Bootstrap, Measure]]) -> None:
+        self.measures = measures
+        self._draws: dict[str, Draws] = {}
+
+    def draws(self, name: str) -> Draws:
+        if name not in self._draws:
+            bootstrap, measure = self.measures[name]
+            self._draws[name] = bootstrap.draws(measure)
+        return self._draws[name]
+
+    def value(self, name: str) -> float:
         """The value alone, without resampling. It is NaN where it is undefined."""
+        bootstrap, measure = self.measures[name]
+        folds = bootstrap.folds.values()
         try:
-            values = [measure.over(rows, np.ones((len(rows), 1))) for rows in self.folds.values()]
+            values = [measure.over(rows, np.ones((len(rows), 1))) for rows in folds]
         except Undefined:
             return np.nan
         return float(np.mean(values)) if values else np.nan
 
+    def __getitem__(self, name: str) -> Estimate:
+        return self.draws(name).estimate()
 
-@lru_cache(maxsize=8)
+    def __contains__(self, name: object) -> bool:
+        return name in self.measures
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.measures)
+
+    def __len__(self) -> int:
+        return len(self.measures)
+
+
+@lru_cache(maxsize=16)
 def _resamples(sizes: tuple[int, ...], seed: int) -> list[Array]:
     generator = np.random.default_rng(seed)
     return [_counts(people, generator) for people in sizes]

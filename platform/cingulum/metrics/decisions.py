@@ -6,20 +6,22 @@ from cingulum.metrics.classification import roc
 from cingulum.metrics.weights import Array, Undefined
 
 
-def choose_thresholds(truth: Array, probabilities: Array) -> Array:
+def choose_thresholds(truth: Array, probabilities: Array, weights: Array | None = None) -> Array:
     """Return thresholds [K] for `decide` that aim at balanced accuracy.
 
     With two classes they are (1 − t, t), where t maximises sensitivity plus specificity and lies
     midway between two scores. With more they are the classes' shares, which is the best rule for
-    calibrated probabilities. Raises `Undefined` where a class is absent.
+    calibrated probabilities. `weights` [n] are for censoring. Raises `Undefined` where a class is
+    absent.
     """
-    counts = np.bincount(truth, minlength=probabilities.shape[1])
+    weights = np.ones(len(truth)) if weights is None else weights
+    counts = np.bincount(truth, weights, minlength=probabilities.shape[1])
     if not counts.all():
         raise Undefined("a class has no subject")
     levels = np.unique(probabilities[:, 1]).astype(float)
     if len(counts) > 2 or len(levels) < 2:
         return counts / counts.sum()
-    specificity, sensitivity = roc(np.ones((len(truth), 1)), truth == 1, probabilities[:, 1])
+    specificity, sensitivity = roc(weights[:, None], truth == 1, probabilities[:, 1])
     youden = (specificity + sensitivity)[1:-1, 0]
     best = np.flatnonzero(youden >= youden.max() - 1e-12)
     cut = best[len(best) // 2]

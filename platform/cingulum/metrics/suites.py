@@ -105,10 +105,15 @@ def risks(time: Array, event: Array, risk: Array, horizons: Sequence[float]) -> 
     return measures
 
 
-def conversion(time: Array, event: Array, called: Array, horizon: float) -> dict[str, Measure]:
-    """`called` [n] marks those who are predicted to have the event by `horizon`."""
+def conversion(
+    time: Array, event: Array, called: Array | None, horizon: float
+) -> dict[str, Measure]:
+    """`called` [n] marks those predicted to have the event by `horizon`, if a threshold says so."""
+    unknown = undefined("the validation subjects give no threshold at the horizon")
     return {
-        f"{name}_at_{horizon:g}": Measure(
+        f"{name}_at_{horizon:g}": unknown
+        if called is None
+        else Measure(
             partial(survival.decision_at, horizon=horizon, metric=metric), time, event, called
         )
         for name, metric in _DECISIONS.items()

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from cingulum.metrics.bootstrap import Estimate
+from cingulum.metrics.bootstrap import Estimate, Estimates
 from cingulum.metrics.weights import Array
 
 
@@ -44,7 +44,7 @@ class Subgroup:
 class Scores:
     """One task on one test set. The first of `metrics` is the headline."""
 
-    metrics: dict[str, Estimate]
+    metrics: Estimates
     counts: dict[str, int]  # people by class, or by event and reason for censoring
     subgroups: list[Subgroup]
     notes: list[str]

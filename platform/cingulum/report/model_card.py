@@ -60,7 +60,9 @@ def _answer(head: Head, domain: Domain) -> str:
 
 def _inputs(description: Description, domain: Domain) -> Iterator[str]:
     architecture, settings = description.architecture, description.preprocess
-    yield f"- Network: {architecture.network.backbone}, on voxels of {settings.voxel_mm:g} mm."
+    method = description.method
+    network = f"Network: {architecture.network.backbone}" if method.ours else method.title
+    yield f"- {network}, on voxels of {settings.voxel_mm:g} mm."
     if "mri" in architecture.modalities:
         yield f"- T1-weighted MRI. Scanners: {_listed(domain.scanners.get('mri', ()))}."
     if "pet" in architecture.modalities:

@@ -1,7 +1,7 @@
 """The report of one run: a single HTML file that opens offline."""
 
 from dataclasses import dataclass
-from itertools import groupby
+from typing import Any
 
 import yaml
 from pydantic_core import to_jsonable_python
@@ -30,19 +30,27 @@ class _Section:
 
 def render_report(report: RunReport) -> str:
     """Return the page. Store it as UTF-8."""
-    return render(
+    return render_results(
         "run.html",
         report=report,
         sections=[_section(each, report.participant_level) for each in report.evaluations],
         stages=[(stage, training_charts(stage)) for stage in report.training],
-        settings=yaml.safe_dump(
-            to_jsonable_python(dict(report.settings)), sort_keys=False, allow_unicode=True
+    )
+
+
+def render_results(template_name: str, **context: Any) -> str:
+    """Fill a template that uses the macros of `parts.html`."""
+    return render(
+        template_name,
+        as_yaml=lambda settings: yaml.safe_dump(
+            to_jsonable_python(dict(settings)), sort_keys=False, allow_unicode=True
         ),
         metric_title=lambda name: title(name, " months"),
         value=value_text,
         interval=interval_text,
         samples=SAMPLES,
         disclosure=disclosure,
+        **context,
     )
 
 
@@ -50,14 +58,6 @@ def _section(evaluation: Evaluation, participant_level: bool) -> _Section:
     scores = evaluation.scores
     if not participant_level and scores.people < disclosure.MIN_PEOPLE:
         return _Section(evaluation, True, {}, [], {})
-    subgroups, hidden = [], {}
-    for by, members in groupby(scores.subgroups, lambda group: group.by):
-        groups = list(members)
-        shown = groups if participant_level else disclosure.shareable(groups)
-        if "cohort" in hidden and by.startswith("site"):
-            shown = []  # they would add up to a cohort that is left out
-        subgroups += shown
-        if len(shown) < len(groups):
-            hidden[by] = len(groups) - len(shown)
+    subgroups, hidden = disclosure.shown_subgroups(scores.subgroups, participant_level)
     charts = prediction_charts(scores, participant_level)
     return _Section(evaluation, False, charts, subgroups, hidden)

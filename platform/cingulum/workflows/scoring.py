@@ -11,8 +11,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from cingulum.metrics import suites
-from cingulum.metrics.bootstrap import Bootstrap
-from cingulum.metrics.weights import Array, Measure
+from cingulum.metrics.bootstrap import Bootstrap, Estimates
+from cingulum.metrics.weights import Array, Measure, within_folds
 from cingulum.records.errors import InputError
 from cingulum.report.contents import (
     ClassPredictions,
@@ -23,13 +23,14 @@ from cingulum.report.contents import (
     Subgroup,
 )
 
+DIVISIONS = ("cohort", "site", "tracer", "sex", "age")
 _AGE_EDGES = [-np.inf, 60, 70, 80, np.inf]
 _AGE_GROUPS = ["under 60", "60 to 69", "70 to 79", "80 and over"]
-_CONVERSION = max(suites.HORIZONS)
-_BY_SUBGROUP = (
-    *("auc", "balanced_accuracy", "sensitivity", "specificity"),
-    *("mae", "mae_guessing_mean", "r"),
-    *("c_index", f"auc_at_{_CONVERSION:g}", f"brier_at_{_CONVERSION:g}"),
+# What a subgroup gets. Ranks hold only within a fold; decisions and errors can be pooled.
+_RANKED = ("auc", "c_index", f"auc_at_{suites.CONVERSION:g}")
+_POOLED = (
+    *("balanced_accuracy", "sensitivity", "specificity"),
+    *("mae", "mae_guessing_mean", "r", f"brier_at_{suites.CONVERSION:g}"),
 )
 
 
@@ -82,6 +83,7 @@ def score_survival(table: pd.DataFrame, survival: ArrayLike, months: ArrayLike) 
 
     `survival` [n, T] is the predicted chance of no event by each of the rising `months` [T]. The
     Brier scores need 36 among them, and the integrated one runs from the first month to that.
+    With a column `threshold`, conversion is predicted where its chance by then is at least that.
     """
     table, survival = _by_person(table, survival)
     months = np.asarray(months, float)
@@ -93,10 +95,18 @@ def score_survival(table: pd.DataFrame, survival: ArrayLike, months: ArrayLike) 
     event = event == 1
     reasons = _text(table.reindex(columns=["censored_by"])["censored_by"], "reason not given")
     censored = {f"censored ({name})": int(n) for name, n in reasons[~event].value_counts().items()}
+    measures = suites.risks(time, event, risk, suites.HORIZONS)
+    measures |= suites.curves(time, event, survival, months, suites.CONVERSION)
+    if "threshold" in table:
+        threshold, chance = (
+            table["threshold"].to_numpy(),
+            1 - survival[:, months == suites.CONVERSION],
+        )
+        called = chance[:, 0] >= threshold if chance.size and np.isfinite(threshold).all() else None
+        measures |= suites.conversion(time, event, called, suites.CONVERSION)
     return _score(
         table,
-        suites.risks(time, event, risk, suites.HORIZONS)
-        | suites.curves(time, event, survival, months, _CONVERSION),
+        measures,
         RiskPredictions(time, event, risk),
         outcome=event,
         counts={"with the event": int(event.sum()), **censored},
@@ -124,24 +134,28 @@ def _score(
         folds = table["fold"].to_numpy(str)
     if (count := len(set(folds))) > 1:
         notes = [*notes, f"Each metric is computed within each of {count} folds, and averaged."]
-    main = {name: measure for name, measure in measures.items() if name in _BY_SUBGROUP}
+    main = {
+        name: within_folds(measure, folds) if name in _RANKED else measure
+        for name, measure in measures.items()
+        if name in _RANKED + _POOLED
+    }
     subgroups = []
     for by, groups in _groupings(table).items():
         for name, rows in groups.groupby(groups, observed=True).indices.items():
             rarest = np.unique(outcome[rows], return_counts=True)[1].min()
-            metrics = Bootstrap(folds, keep=groups.isin([name])).estimates(main)
+            metrics = Bootstrap(np.zeros(len(table)), keep=groups.isin([name])).estimates(main)
             subgroups.append(Subgroup(by, name, len(rows), int(rarest), metrics))
-    return Scores(
-        Bootstrap(folds).estimates(measures), counts, subgroups, notes, predictions, folds
-    )
+    bootstrap = Bootstrap(folds)
+    overall = Estimates({name: (bootstrap, measure) for name, measure in measures.items()})
+    return Scores(overall, counts, subgroups, notes, predictions, folds)
 
 
 def _groupings(table: pd.DataFrame) -> dict[str, pd.Series]:
     """Each person's group, for the columns that divide the people."""
     groups = {
         by: _text(table[by], "no PET" if by == "tracer" else "not given")
-        for by in ("cohort", "site", "tracer", "sex")
-        if by in table
+        for by in DIVISIONS
+        if by in table and by != "age"
     }
     if {"cohort", "site"} <= groups.keys() and groups["cohort"].nunique() > 1:
         cohorts, sites = groups.pop("cohort"), groups.pop("site")  # cohorts reuse site numbers
