@@ -4,10 +4,11 @@ Every series belongs to one process (Ray labels it `WorkerId`), so a counter nev
 worker starts a new series. Outside Ray, and on the embedded one, nothing is exported.
 """
 
-import sys
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
+
+from cingulum.distributed.context import connected_ray
 
 GAUGES = {
     "step": "Steps done in the stage",
@@ -27,8 +28,7 @@ COUNTERS = {
 
 def export(name: str, value: float, labels: Mapping[str, str]) -> None:
     """Set a gauge, or add to a counter. Ray drops a gauge that is not set again within seconds."""
-    ray = sys.modules.get("ray")  # Importing it here would unconfine a later embedded Ray.
-    if ray is None or not ray.is_initialized():
+    if not connected_ray():
         return
     metric = _metric(name, tuple(labels))
     if name in GAUGES:

@@ -4,6 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
@@ -140,7 +141,8 @@ class Recorder:
 
 
 def _count_cache_read(labels: dict[str, str], hit: bool) -> None:
-    export("cache_reads", 1, labels | {"outcome": "hit" if hit else "miss"})
+    with suppress(Exception):  # This is the training's own path. The metrics' thread tells of it.
+        export("cache_reads", 1, labels | {"outcome": "hit" if hit else "miss"})
 
 
 def _label(text: str) -> str:
