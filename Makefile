@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: install demo test lint bench evidence
+.PHONY: install demo test lint bench evidence drill
 
 install: $(READY)
 
@@ -28,3 +28,6 @@ bench: $(READY)
 
 evidence: $(READY)
 	$(BIN)/python -m benchmarks.evidence
+
+drill: $(READY)
+	$(BIN)/python -m benchmarks.drill

@@ -27,4 +27,8 @@ from .workflows.quality import list_scans as list_scans
 from .workflows.quality import overrule as overrule
 from .workflows.run import run as run
 from .workflows.score import score_file as score_file
+from .workflows.submission.follow import job_logs as job_logs
+from .workflows.submission.follow import list_jobs as list_jobs
+from .workflows.submission.follow import stop_job as stop_job
+from .workflows.submission.submit import submit as submit
 from .workflows.withdrawal import withdraw_participant as withdraw_participant

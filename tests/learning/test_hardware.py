@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch import nn
 
-from cingulum.learning.hardware import activation_bytes, views_that_fit
+from cingulum.learning.hardware import activation_bytes, memory_budget, views_in_a_pass
 from cingulum.learning.networks.backbones import Backbone
 from cingulum.learning.passes import Passes
 from support import learning as tiny
@@ -53,15 +53,17 @@ def test_the_automatic_micro_batch_of_resnet_50_fits_24_gb(monkeypatch):
     (plain, one_encoder), (saving, _) = (on_the_meta_device(128, on) for on in (False, True))
     weights, whole_scan, chosen = 2 * one_encoder, 160 * 192 * 160, []
     for kept in (plain, saving):
-        chosen.append(views_that_fit(kept, whole_scan, weights, torch.device("cuda")))
+        chosen.append(
+            views_in_a_pass(memory_budget(weights, torch.device("cuda")), kept, whole_scan)
+        )
         # Besides: three copies of the scan, the grid, and four of the stem's maps in passing.
         per_view = kept + 4 * (3 * whole_scan + 3 * 128**3 + 4 * 64 * 64**3)
-        assert 6 * weights + chosen[-1] * per_view < 0.75 * GPU_BYTES
+        assert 6 * weights + chosen[-1] * per_view < 0.85 * GPU_BYTES
     assert 8 <= chosen[0] < chosen[1] and saving < plain / 2
 
 
 def test_a_view_too_large_for_the_budget_is_still_tried():
-    assert views_that_fit(10**12, 10**6, 0, torch.device("cpu")) == 1
+    assert views_in_a_pass(10**9, 10**12, 10**6) == 1
 
 
 def most_bytes_held(make, batch, **how):

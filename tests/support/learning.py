@@ -134,9 +134,9 @@ class Step:
 
 def gradients_at(objective, feed, steps, **how):
     """Return the terms and gradients of each of `steps`, without changing the weights."""
-    passes, results = Passes(objective.train(), feed, execution(**how)), []
+    passes, results = Passes(objective.to(feed.ranks.device).train(), feed, execution(**how)), []
     for step, batch in zip(steps, feed.stream(map(objective.plan, steps)), strict=True):
         terms = {name: term.item() for name, term in passes.gradients(batch, step).items()}
         learning = [(name, p) for name, p in objective.named_parameters() if p.requires_grad]
-        results.append(Step(terms, {name: p.grad.numpy().copy() for name, p in learning}))
+        results.append(Step(terms, {name: p.grad.cpu().numpy().copy() for name, p in learning}))
     return results

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from cingulum.cli import audit, cohort, licence, predict, prepare, quality, run, score
+from cingulum.cli import audit, cohort, jobs, licence, predict, prepare, quality, run, score
 from cingulum.records.errors import CingulumError
 
 app = typer.Typer(
@@ -17,6 +17,8 @@ app = typer.Typer(
 app.command()(run.demo)
 app.command()(run.check)
 app.command()(run.run)
+app.command()(jobs.submit)
+app.add_typer(jobs.app, name="jobs")
 app.add_typer(quality.app, name="qc")
 app.command()(score.score)
 app.command()(prepare.prepare)

@@ -41,7 +41,8 @@ def match_histogram(values: torch.Tensor, own: torch.Tensor, to: torch.Tensor) -
     segments = list(
         zip(*(x.split(1, 1) for x in (starts[:, :-1], widths, extra_rises)), strict=True)
     )
-    block = _CACHED_VALUES // max(len(values), 1) + 1 if values.is_cpu else values.shape[1]
+    in_blocks = values.is_cpu and not torch.compiler.is_compiling()
+    block = _CACHED_VALUES // max(len(values), 1) + 1 if in_blocks else values.shape[1]
     for given, result in zip(values.split(block, 1), matched.split(block, 1), strict=True):
         for start, width, rise in segments:
             result.addcmul_((given - start).div_(width).clamp_(0, 1), rise)

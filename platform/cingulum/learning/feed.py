@@ -13,6 +13,7 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
+from cingulum.learning.compiling import call
 from cingulum.learning.networks.encoders import SCANNER_COLUMNS
 from cingulum.learning.ranks import Ranks
 from cingulum.learning.views import Views
@@ -23,7 +24,7 @@ from cingulum.store.volumes import decode_volume
 Fetcher = Callable[[Iterable[str]], Iterable[Any]]
 
 _BATCHES_AHEAD = 2
-_DECODERS = 4
+_DECODERS = 8
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ class Feed:
         self.voxel_mm = voxel_mm
         self.ranks = ranks
         self.waited = 0.0  # seconds, in all
+        self.compiled = False
+        self._copier = torch.cuda.Stream(ranks.device) if ranks.device.type == "cuda" else None
         self._names = visits[[f"{m}_volume" for m in MODALITIES]].to_numpy(dtype=object)
         self._scanners = visits[[SCANNER_COLUMNS[m] for m in MODALITIES]].to_numpy(dtype=object)
         self._harmoniser = harmoniser.to(ranks.device)
@@ -76,10 +79,25 @@ class Feed:
         """Return the modality that `views` share, their harmonised volumes, and their scanners."""
         device, modality = self.ranks.device, MODALITIES[views.modality[0]]
         stored = [batch.volumes[name] for name in self._names[views.row, views.modality]]
-        volumes = torch.stack([volume.to(device, non_blocking=True) for volume in stored]).float()
+        volumes = self._upload(stored)
         rows = torch.as_tensor(self._harmoniser_rows[modality][views.row], device=device)
-        scanners = list(self._scanners[views.row, views.modality])
-        return modality, self._harmoniser(modality, volumes, rows), scanners
+        volumes = call(
+            _harmonise, self._harmoniser, modality, volumes, rows, compiled=self.compiled
+        )
+        return modality, volumes, list(self._scanners[views.row, views.modality])
+
+    def _upload(self, stored: list[Tensor]) -> Tensor:
+        """Stack volumes on the device. A GPU copies them while it works on the views before."""
+        if self._copier is None:
+            return torch.stack(stored)
+        with torch.cuda.stream(self._copier):
+            volumes = stored[0].new_empty(len(stored), *stored[0].shape, device=self.ranks.device)
+            for place, volume in zip(volumes, stored, strict=True):
+                place.copy_(volume, non_blocking=True)
+        working = torch.cuda.current_stream(self.ranks.device)
+        working.wait_stream(self._copier)
+        volumes.record_stream(working)
+        return volumes
 
     def _batches(self, plan: Iterable[Views]) -> Generator[Batch, None, None]:
         to_fetch, to_yield = itertools.tee(self._shares(plan))
@@ -101,3 +119,7 @@ class Feed:
             return volume
         with torch.cuda.device(self.ranks.device):
             return volume.pin_memory()
+
+
+def _harmonise(harmoniser: nn.Module, modality: Modality, stored: Tensor, rows: Tensor) -> Tensor:
+    return harmoniser(modality, stored.float(), rows)

@@ -7,10 +7,11 @@ import torch
 from torch import Tensor, nn
 
 _CPU_BYTES = 2 * 2**30  # for activations, on each CPU worker
-_GPU_SHARE = 0.6  # of what the weights leave: the rest is for workspaces and backward passes
+_GPU_SHARE = 0.75  # of what the weights leave: the rest is for workspaces and fragmentation
 _WEIGHT_COPIES = 6  # weights, gradient, two moments, momentum copy, bfloat16 copy
-_PASSING_BYTES_PER_VOXEL = 100  # the sampling grid and the widest maps, kept or not
+_PASSING_BYTES_PER_VOXEL = 64  # the sampling grid and the widest maps, kept or not
 _MOST_VIEWS = 256
+_MOST_VOXELS = 32 * 160 * 192 * 160  # in one pass: more gains no speed
 
 
 def uses_bfloat16(precision: str, device: torch.device) -> bool:
@@ -22,8 +23,8 @@ def uses_bfloat16(precision: str, device: torch.device) -> bool:
     return torch.cpu._is_avx512_bf16_supported()
 
 
-def activation_bytes(encode_one: Callable[[], Tensor]) -> int:
-    """Return the bytes that one view's forward pass keeps for its backward pass."""
+def activation_bytes(encode: Callable[[], Tensor]) -> int:
+    """Return the bytes that a forward pass keeps for its backward pass."""
     kept: dict[int, int] = {}
 
     def note(tensor: Tensor) -> Tensor:
@@ -36,18 +37,28 @@ def activation_bytes(encode_one: Callable[[], Tensor]) -> int:
         return tensor.detach()
 
     with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
-        encode_one()
+        encode()
     return sum(kept.values())
 
 
-def views_that_fit(kept_bytes: int, voxels: int, weight_bytes: int, device: torch.device) -> int:
-    """Choose a micro-batch from total memory, not free memory, so that a rerun chooses alike."""
-    budget: float = _CPU_BYTES
-    if device.type == "cuda":
-        total = torch.cuda.get_device_properties(device).total_memory
-        budget = _GPU_SHARE * (total - _WEIGHT_COPIES * weight_bytes)
-    per_view = kept_bytes + _PASSING_BYTES_PER_VOXEL * voxels
-    return int(min(max(budget // per_view, 1), _MOST_VIEWS))
+def memory_budget(weight_bytes: int, device: torch.device) -> float:
+    """Return the bytes for activations: from total memory, so that a rerun chooses alike."""
+    if device.type != "cuda":
+        return _CPU_BYTES
+    total = torch.cuda.get_device_properties(device).total_memory
+    return _GPU_SHARE * (total - _WEIGHT_COPIES * weight_bytes)
+
+
+def views_in_a_pass(budget: float, kept_bytes: float, voxels: int) -> int:
+    """Choose the micro-batch, for views that each keep `kept_bytes` of a scan of `voxels`."""
+    fitting = budget // (kept_bytes + _PASSING_BYTES_PER_VOXEL * voxels)
+    return int(max(min(fitting, _MOST_VIEWS, _MOST_VOXELS // voxels), 1))
+
+
+def graphs_that_fit(budget: float, kept_bytes: float, voxels: int, micro_batch: int) -> int:
+    """Return how many views can wait for their backward pass while one micro-batch is encoded."""
+    spare = budget - micro_batch * _PASSING_BYTES_PER_VOXEL * voxels
+    return int(max(spare // max(kept_bytes, 1), micro_batch))
 
 
 @contextmanager

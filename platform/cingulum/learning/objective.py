@@ -18,6 +18,7 @@ class Objective(nn.Module, ABC):
     schedule: Schedule
     augmentation: Mapping[Modality, Augmentation]
     validation: Views
+    whole_batch = False  # True where the encoders take statistics over a batch, in one pass
 
     @abstractmethod
     def plan(self, step: int) -> Views:

@@ -1,5 +1,6 @@
 """Forward and backward passes whose result does not depend on workers or micro-batches."""
 
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from functools import partial
@@ -9,13 +10,16 @@ import torch
 from torch import Tensor
 
 from cingulum.learning.augment import augment
+from cingulum.learning.compiling import compiles
 from cingulum.learning.features import VisitFeatures
 from cingulum.learning.feed import Batch, Feed
 from cingulum.learning.hardware import (
     activation_bytes,
     exact_float32,
+    graphs_that_fit,
+    memory_budget,
     uses_bfloat16,
-    views_that_fit,
+    views_in_a_pass,
 )
 from cingulum.learning.networks.encoders import Encoders
 from cingulum.learning.objective import Objective
@@ -32,9 +36,19 @@ class Passes:
     def __init__(self, objective: Objective, feed: Feed, execution: Execution) -> None:
         self.objective, self.feed, self.ranks = objective, feed, feed.ranks
         self.bfloat16 = uses_bfloat16(execution.precision, self.ranks.device)
-        self.micro_batch = execution.micro_batch
-        for backbone in objective.encoders_for(Part.ANCHOR).backbones.values():
-            backbone.checkpointing = execution.activation_checkpointing  # type: ignore[assignment]
+        self.micro_batch = self._room = execution.micro_batch
+        schedule, architecture = (
+            objective.schedule,
+            objective.encoders_for(Part.ANCHOR).architecture,
+        )
+        self._voxels = math.prod(architecture.shape)
+        self._whole_batch = objective.whole_batch or architecture.network.norm == "dsbn"
+        voxels = schedule.steps * schedule.batch * self._voxels / self.ranks.world
+        feed.compiled = compiles(execution.compile, voxels, self.ranks.device, self.bfloat16)
+        for part in Part:
+            for backbone in objective.encoders_for(part).backbones.values():
+                backbone.checkpointing = execution.activation_checkpointing  # type: ignore[assignment]
+                backbone.compiled = feed.compiled and not self._whole_batch  # type: ignore[assignment]
         self.parameters = [p for p in objective.parameters() if p.requires_grad]
         sizes = [parameter.numel() for parameter in self.parameters]
         self.gradient = self.parameters[0].new_zeros(sum(sizes))
@@ -45,35 +59,37 @@ class Passes:
         """Leave the gradient of the global batch's loss on every rank, and return its terms.
 
         All ranks' features are gathered, the loss is differentiated with respect to them, and each
-        rank carries its own rows back through its encoders. Views past the micro-batch are encoded
-        without a graph at first, and again once their gradient is known.
+        rank carries its own rows back through its encoders. Views whose graphs do not fit are
+        encoded without one at first, and again once their gradient is known.
         """
         views, encoders_for = batch.views, self.objective.encoders_for
         self.gradient.zero_()
         features = self.gradient.new_zeros(len(views), encoders_for(Part.ANCHOR).features)
-        room = self._room(batch)
-        kept, again = [], []
-        for chunk in _chunks(batch, room):
+        size, room = self._capacity(batch)
+        encodings, again = [], []
+        for chunk in _chunks(batch, size):
             learns = _learns(encoders_for(Part(views.part[chunk[0]])))
             keep = learns and len(chunk) <= room
             with torch.set_grad_enabled(keep):
-                encoded = self._encode(batch, chunk)
-            features[chunk] = encoded.detach()
+                encodings.append((chunk, self._encode(batch, chunk)))
             if keep:
                 room -= len(chunk)
-                kept.append((chunk, encoded))
             elif learns:
-                again.append(chunk)
+                again.append(len(encodings) - 1)
+        for chunk, encoded in encodings:  # Indexing waits for a GPU, so it comes after all passes.
+            features[chunk] = encoded.detach()
 
         terms = self.objective.loss(self.ranks.sum_(features).requires_grad_(), views, step)
         terms["loss"].backward()
         if not self.ranks.leads:  # Every rank now holds the heads' whole gradient; count it once.
             self.gradient.zero_()
         assert features.grad is not None
-        for chunk, encoded in kept:
-            encoded.backward(features.grad[chunk])
-        for chunk in again:
-            self._encode(batch, chunk).backward(features.grad[chunk])
+        returning = [features.grad[chunk] for chunk, _ in encodings]
+        for (_, encoded), gradient in zip(encodings, returning, strict=True):
+            if encoded.requires_grad:
+                encoded.backward(gradient)
+        for position in again:
+            self._encode(batch, encodings[position][0]).backward(returning[position])
         self.ranks.sum_(self.gradient)
         return {name: term.detach() for name, term in terms.items()}
 
@@ -83,17 +99,24 @@ class Passes:
             encoders, self.feed, batch, chunk, self.bfloat16, self.objective.augmentation
         )
 
-    def _room(self, batch: Batch) -> int:
-        """Return how many views' graphs may be held at once, measuring one if need be."""
-        encoders = self.objective.encoders_for(Part.ANCHOR)
-        if encoders.architecture.network.norm == "dsbn":
-            return len(batch.views)
-        anchors = batch.mine[batch.views.part[batch.mine] != Part.KEY]
-        if self.micro_batch is None and len(anchors):
-            kept = activation_bytes(lambda: self._encode(batch, anchors[:1]))
-            voxels = next(iter(batch.volumes.values())).numel()
-            self.micro_batch = views_that_fit(kept, voxels, self.gradient.nbytes, self.ranks.device)
-        return self.micro_batch or 1
+    def _capacity(self, batch: Batch) -> tuple[int, int]:
+        """Return the views in one pass, and how many views' graphs may be held at once."""
+        if self._whole_batch:
+            return len(batch.views), len(batch.views)
+        learning = (
+            c for c in _chunks(batch, len(batch.views)) if batch.views.part[c[0]] != Part.KEY
+        )
+        if self.micro_batch is None and (alike := next(learning, None)) is not None:
+            budget = memory_budget(self.gradient.nbytes, self.ranks.device)
+            kept = self._kept_bytes(batch, alike[:1])
+            self.micro_batch = views_in_a_pass(budget, kept, self._voxels)
+            if self.feed.compiled:  # One view is never compiled, and compiled passes keep less.
+                kept = self._kept_bytes(batch, alike[: self.micro_batch])
+            self._room = graphs_that_fit(budget, kept, self._voxels, self.micro_batch)
+        return self.micro_batch or 1, self._room or 1
+
+    def _kept_bytes(self, batch: Batch, chunk: np.ndarray) -> float:
+        return activation_bytes(lambda: self._encode(batch, chunk)) / len(chunk)
 
 
 def inference_plan(views: Views, feed: Feed) -> list[Views]:

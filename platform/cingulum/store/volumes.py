@@ -5,10 +5,10 @@ of shape and payload (uint32), then one lz4 block of C-ordered float16 voxels.
 """
 
 import struct
-import zlib
 
-import lz4.block
 import numpy as np
+import pyarrow as pa
+from isal.isal_zlib import crc32
 
 from cingulum.records.errors import InputError, StorageError
 from cingulum.records.keys import content_key
@@ -16,6 +16,7 @@ from cingulum.records.keys import content_key
 _MAGIC = b"CGV\x01"
 _HEADER = struct.Struct("<4s6sI")
 _SHAPE = struct.Struct("<3H")
+_CODEC = "lz4_raw"  # Arrow unpacks it without a copy, and without holding the interpreter's lock.
 
 
 def person_folder(person: str) -> str:
@@ -29,8 +30,8 @@ def encode_volume(volume: np.ndarray) -> bytes:
     if not np.isfinite(voxels).all():
         raise InputError("A volume holds values that are not finite in float16.")
     shape = _SHAPE.pack(*voxels.shape)
-    payload = lz4.block.compress(voxels.data.cast("B"), store_size=False)
-    return _HEADER.pack(_MAGIC, shape, zlib.crc32(payload, zlib.crc32(shape))) + payload
+    payload = pa.compress(voxels.data.cast("B"), _CODEC, asbytes=True)
+    return _HEADER.pack(_MAGIC, shape, crc32(payload, crc32(shape))) + payload
 
 
 def is_whole(data: bytes) -> bool:
@@ -39,7 +40,7 @@ def is_whole(data: bytes) -> bool:
         return False
     magic, shape, checksum = _HEADER.unpack_from(data)
     payload = memoryview(data)[_HEADER.size :]
-    return magic == _MAGIC and zlib.crc32(payload, zlib.crc32(shape)) == checksum
+    return magic == _MAGIC and crc32(payload, crc32(shape)) == checksum
 
 
 def decode_volume(data: bytes, name: str = "A stored volume") -> np.ndarray:
@@ -50,7 +51,5 @@ def decode_volume(data: bytes, name: str = "A stored volume") -> np.ndarray:
             "Delete that file and run the job again to remake it."
         )
     x, y, z = _SHAPE.unpack_from(data, len(_MAGIC))
-    voxels = lz4.block.decompress(
-        memoryview(data)[_HEADER.size :], uncompressed_size=2 * x * y * z, return_bytearray=True
-    )
+    voxels = pa.decompress(memoryview(data)[_HEADER.size :], 2 * x * y * z, _CODEC)
     return np.frombuffer(voxels, dtype="<f2").reshape(x, y, z)

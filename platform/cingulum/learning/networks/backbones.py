@@ -1,12 +1,15 @@
 """MONAI's ResNet and Swin transformer, as maps from a volume to one feature vector."""
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
+from cingulum.learning.compiling import call
+from cingulum.learning.networks.convolutions import FirstConv3d, GuardedConv3d
 from cingulum.learning.networks.norms import DomainBatchNorm, group_norm
 from cingulum.learning.settings import NetworkSettings
 
@@ -16,7 +19,6 @@ _RESNETS = {
     "resnet50": ("bottleneck", [3, 4, 6, 3]),
 }
 _SLICES = 16  # axial slices that a 2D backbone averages over
-_SAFE_SIDE = 4
 _BIAS = 0.35  # of the size of the first convolution's output, for inputs with an SD of 0.25
 _BRANCH_GAIN = 0.1
 
@@ -28,7 +30,7 @@ class Backbone(nn.Module):
         super().__init__()
         self.planar = settings.backbone.endswith("-2d")
         self.pool = settings.pool
-        self.checkpointing = False
+        self.checkpointing = self.compiled = False
         if settings.backbone == "swin":
             blocks, channels = _swin(settings)
         elif settings.norm == "group":
@@ -50,22 +52,17 @@ class Backbone(nn.Module):
             x = volumes[..., levels].movedim(-1, 1).flatten(0, 1)[:, None]
         for norm in self._domain_norms:
             norm.domains = [s for s in scanners or [-1] * len(volumes) for _ in range(copies)]
+        saving = self.checkpointing and torch.is_grad_enabled()
         for block in self.blocks:
-            saving = self.checkpointing and torch.is_grad_enabled()
-            x = checkpoint(block, x, use_reentrant=False) if saving else block(x)
+            run = partial(call, _forward, block, compiled=self.compiled)
+            x = checkpoint(run, x, use_reentrant=False) if saving else run(x)
         pool = F.adaptive_avg_pool2d if self.planar else F.adaptive_avg_pool3d
         pooled = pool(x.float(), self.pool).reshape(-1, copies, self.features).mean(dim=1)
         return F.layer_norm(pooled, [self.features])
 
 
-class _GuardedConv3d(nn.Conv3d):
-    """Stays in float32 on tiny maps, where torch's CPU bfloat16 weight gradients are wrong."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        if input.is_cpu and min(input.shape[2:]) < _SAFE_SIDE * self.stride[0]:
-            with torch.autocast("cpu", enabled=False):
-                return super().forward(input.float())
-        return super().forward(input)
+def _forward(block: nn.Module, x: Tensor) -> Tensor:
+    return block(x)
 
 
 class _ChannelsLast(nn.Module):
@@ -99,7 +96,7 @@ def _resnet(
         if isinstance(module, nn.BatchNorm2d | nn.BatchNorm3d):
             net.set_submodule(name, norm(module.num_features))
         elif isinstance(module, nn.Conv3d) and module.kernel_size[0] > 1:
-            module.__class__ = _GuardedConv3d
+            module.__class__ = FirstConv3d if module is net.conv1 else GuardedConv3d
     # Without a bias before the first norm, the network could not tell x from 2x: PET's level.
     net.conv1.bias = nn.Parameter(torch.randn(settings.width) * _BIAS / settings.width**0.5)
     stem = nn.Sequential(net.conv1, _ChannelsLast(), net.bn1, net.act, net.maxpool)
@@ -124,7 +121,7 @@ def _swin(settings: NetworkSettings) -> tuple[list[nn.Module], int]:
         num_heads=[max(settings.width // 32, 1) * 2**stage for stage in range(4)],
         downsample="mergingv2",
     )
-    net.patch_embed.proj.__class__ = _GuardedConv3d
+    net.patch_embed.proj.__class__ = FirstConv3d
     stages = [*net.layers1, *net.layers2, *net.layers3, *net.layers4][: settings.stages]
     stages[-1].downsample = None
     return [net.patch_embed, *stages], settings.width * 2 ** (settings.stages - 1)

@@ -13,7 +13,27 @@ _EPSILON = 1e-8
 
 def group_norm(channels: int) -> nn.GroupNorm:
     """Up to 32 groups of at least four channels, which leaves a spread even on a 1x1x1 map."""
-    return nn.GroupNorm(math.gcd(32, channels // 4), channels)
+    return GroupNorm(math.gcd(32, channels // 4), channels)
+
+
+class GroupNorm(nn.GroupNorm):
+    def forward(self, input: Tensor) -> Tensor:
+        if torch.compiler.is_compiling() and input.dtype == torch.bfloat16:
+            return self.by_moments(input)
+        return super().forward(input)
+
+    def by_moments(self, x: Tensor) -> Tensor:
+        """The same as x · gain + offset, from each channel's mean and mean square.
+
+        Compiled, that is two passes over channels-last memory each way. It keeps `x`'s precision.
+        """
+        wide, space = x.float(), tuple(range(2, x.ndim))
+        moments = torch.stack([wide.mean(space), wide.square().mean(space)])
+        by_group = moments.unflatten(2, (self.num_groups, -1))
+        mean, square = by_group.mean(3, keepdim=True).expand_as(by_group).flatten(2)
+        gain = self.weight * ((square - mean.square()).clamp(min=0) + self.eps).rsqrt()
+        offset, everywhere = self.bias - mean * gain, (..., *[None] * len(space))
+        return (wide * gain[everywhere] + offset[everywhere]).to(x.dtype)
 
 
 class DomainBatchNorm(nn.Module):

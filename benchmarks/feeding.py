@@ -1,0 +1,127 @@
+"""What the host spends on a 1 mm scan, against MONAI. The cases with S3 need `weed` on the PATH."""
+
+import math
+import os
+import shutil
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import psutil
+import torch
+from monai.data import set_track_meta
+from tests.support.s3 import s3_environment, seaweedfs
+
+from benchmarks import _peer as peer
+from benchmarks._scans import SHAPE, write_scans
+from benchmarks.case import Case
+from cingulum.distributed.embedded import embedded_ray
+from cingulum.distributed.streaming import stream_volumes
+from cingulum.harmonize.harmoniser import Harmoniser
+from cingulum.learning.augment import DRAWS, augment
+from cingulum.learning.feed import Feed
+from cingulum.learning.ranks import Ranks
+from cingulum.learning.settings import MriCrop
+from cingulum.learning.views import Views, scans_present
+from cingulum.store.cache import VolumeReader
+from cingulum.store.workspace import Workspace
+
+_VIEWS = 48
+_EPOCHS = 3
+
+
+def cases() -> Iterator[Case]:
+    torch.set_num_threads(1)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        visits = write_scans(folder, files=4)
+        scan = folder / "image-0.nii.gz"
+        yield _augmentation(peer.load(scan))
+        stock = peer.augmentations()["eager"].set_random_state(0)
+
+        def two_views() -> object:
+            volume = peer.load(scan)
+            return stock(volume), stock(volume)
+
+        yield from _feeding(folder, visits, _cpu_seconds(two_views, _VIEWS // 2))
+
+
+def _cpu_seconds(function: Callable[[], object], times: int) -> float:
+    function()
+    start = time.process_time()
+    for _ in range(times):
+        function()
+    return (time.process_time() - start) / times
+
+
+def _augmentation(volume: torch.Tensor) -> Case:
+    generator, plain, theirs = np.random.default_rng(0), volume.as_tensor(), {}
+    ours = _cpu_seconds(lambda: augment(plain, generator.random((1, DRAWS)), MriCrop(), 1), _VIEWS)
+    for name, transform in peer.augmentations().items():
+        tracked = name == "lazy"  # Only lazy resampling needs MONAI's bookkeeping.
+        set_track_meta(tracked)
+        transform.set_random_state(0)
+        theirs[name] = _cpu_seconds(partial(transform, volume if tracked else plain), _VIEWS)
+    set_track_meta(True)
+    best = min(theirs.values())
+    note = "MONAI: " + ", ".join(f"{name} {seconds:.3f}" for name, seconds in theirs.items())
+    return Case("augment a 128³ view on the CPU", ours, best, best / ours, 3, "CPU s", note)
+
+
+def _feeding(folder: Path, visits: pd.DataFrame, stock: float) -> Iterator[Case]:
+    def case(source: str, ours: float | None) -> Case:
+        ratio = ours and stock / ours
+        return Case(f"feed a 1 mm scan from {source}", ours, stock, ratio, 20, "CPU s")
+
+    yield case("a folder", _epoch(VolumeReader(Workspace(str(folder))), visits))
+    if not shutil.which("weed"):
+        yield case("S3", None)
+        return
+    (server := folder / "s3").mkdir()
+    with seaweedfs(server) as url, mock.patch.dict(os.environ, s3_environment(url)):
+        os.environ["CINGULUM_CACHE"] = str(folder / "cache")
+        workspace, stored = Workspace("s3://test/feeding"), visits.copy()
+        for column in ("mri_volume", "pet_volume"):
+            stored[column] = "volumes/" + visits[column] + "/scan"
+            for name in visits[column].dropna():
+                workspace.write(f"volumes/{name}/scan", (folder / name).read_bytes())
+        with embedded_ray(1):
+            _epoch(VolumeReader(workspace), stored[:64])  # Ray starts its workers.
+            reader = VolumeReader(workspace, 10**10, partial(_note_read, folder / "reads"))
+            first, *later = (_epoch(reader, stored) for _ in range(_EPOCHS))
+    yield case("S3 through Ray Data, in the first epoch", first)
+    yield case("S3, in later epochs", float(np.mean(later)))
+    reads, scans = Counter((folder / "reads").read_text()), int(scans_present(visits).sum())
+    note = f"{reads['m']} fetches and {reads['h']} cache hits in {_EPOCHS} epochs of {scans} scans"
+    yield Case("volumes fetched twice", reads["m"] - scans, None, None, 0, "volumes", note)
+
+
+def _note_read(log: Path, hit: bool) -> None:
+    with log.open("a") as file:
+        file.write("h" if hit else "m")
+
+
+def _epoch(reader: VolumeReader, visits: pd.DataFrame) -> float:
+    """Return the CPU time for each scan, up to the tensor that goes to the device."""
+    fetch = partial(stream_volumes, reader, math.prod(SHAPE))
+    views = Views.of(np.arange(len(visits)), scans_present(visits))
+    feed, start = Feed(visits, Harmoniser(), {}, 1.0, fetch, Ranks()), _cpu_with_ray()
+    with closing(feed.stream(views.pieces(16))) as batches:
+        scans = sum(len(batch.volumes) for batch in batches)
+    return (_cpu_with_ray() - start) / scans
+
+
+def _cpu_with_ray() -> float:
+    """Count this process and all of Ray's. The S3 server stands for a machine elsewhere."""
+    total = time.process_time()
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            total += sum(process.cpu_times()[:4]) if process.name() != "weed" else 0
+    return total

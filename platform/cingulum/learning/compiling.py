@@ -1,0 +1,38 @@
+"""Runs code through `torch.compile`, which fuses the passes over memory between convolutions."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_WORTHWHILE_VOXELS = 5e10  # in a stage: about 160 steps of 64 people at 1 mm
+_MOST_GRAPHS = 256
+
+
+def compiles(choice: bool | None, voxels: float, device: torch.device, bfloat16: bool) -> bool:
+    """Decide whether to compile. By default, where the stage's `voxels` repay the minutes."""
+    if choice is not None:
+        return choice
+    return device.type == "cuda" and bfloat16 and voxels >= _WORTHWHILE_VOXELS
+
+
+def call(function: Callable[..., Tensor], *arguments: Any, compiled: bool) -> Tensor:
+    """Call `function` on modules and tensors [B, …]. Like modules and all B above 1 share a graph.
+
+    Where the machine cannot compile, torch says so and runs the function as it is.
+    """
+    tensors = [argument for argument in arguments if isinstance(argument, Tensor)]
+    if not compiled or len(tensors[0]) == 1:
+        return function(*arguments)
+    function = _compiled(function)
+    for tensor in tensors:
+        torch._dynamo.maybe_mark_dynamic(tensor, 0)
+    with torch._dynamo.config.patch(recompile_limit=_MOST_GRAPHS, suppress_errors=True):
+        return function(*arguments)
+
+
+@cache
+def _compiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    return torch.compile(function, dynamic=False)
