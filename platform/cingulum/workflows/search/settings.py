@@ -15,6 +15,7 @@ from pydantic import (
 from cingulum.records.settings import Settings
 
 DEFAULT_TRIALS = 30
+MOST_TRIALS = 10_000
 DEFAULT_SPACE = {
     "pretrain.weights.intra": {"low": 0.1, "high": 4, "log": True},
     "pretrain.weights.cross": {"low": 0.1, "high": 4, "log": True},
@@ -52,11 +53,11 @@ class SearchSettings(Settings):
     objective: Literal["probe", "finetuned"] | None = None  # None: the probe, where it can tell
     seed: NonNegativeInt = 0
     early_stopping: bool = True
-    grace: float = Field(0.1, gt=0, lt=1)  # share of its steps that every trial gets
+    grace: float = Field(0.1, gt=0, le=0.5)  # share of its steps that every trial gets
     reduction: int = Field(3, ge=2)  # one in so many goes on, for so many times the steps
 
     # These are no part of the search's key, so raising a budget continues it.
-    trials: int | None = Field(None, ge=1, le=10_000)  # None: DEFAULT_TRIALS, unless `hours`
+    trials: int | None = Field(None, ge=1, le=MOST_TRIALS)  # None: DEFAULT_TRIALS, unless `hours`
     hours: PositiveFloat | None = None
     workers: PositiveInt = 1  # of each trial
     at_once: PositiveInt | None = None  # trials; None: as many as the cluster has room for
