@@ -71,7 +71,7 @@ def test_a_non_finite_loss_stops_the_run_and_the_last_good_checkpoint_stays(tmp_
     objective = STAGES[stage]()
     with pytest.raises(TrainingError, match=r"step 4: not finite: .*loss.*checkpoint is kept"):
         run(objective, tmp_path, observe)
-    assert max((tmp_path / "checkpoints").iterdir()).name == "000000003.ckpt"
+    assert max((tmp_path / "checkpoints").iterdir()).name == "000000-000000003.ckpt"
     assert all(tensor.isfinite().all() for tensor in last_checkpoint(tmp_path).values())
 
 
@@ -88,7 +88,7 @@ def test_collapse_stops_the_run_and_the_last_good_checkpoint_stays(tmp_path, cen
     objective = tiny.pretraining(VISITS, network=network, learning_rate=1e-12)
     with pytest.raises(TrainingError, match=r"MRI embeddings have collapsed.*checkpoint is kept"):
         run(objective, tmp_path, lambda s: flatten(objective.network) if s.step == 3 else None)
-    assert max((tmp_path / "checkpoints").iterdir()).name == "000000003.ckpt"
+    assert max((tmp_path / "checkpoints").iterdir()).name == "000000-000000003.ckpt"
     assert run(tiny.pretraining(VISITS, network=network), tmp_path).step == 6
 
 

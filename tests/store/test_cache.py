@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -60,3 +62,23 @@ def test_a_local_workspace_is_not_copied(tmp_path, cache):
     workspace = Workspace.open(tmp_path)
     workspace.write(NAMES[0], DATA)
     assert VolumeReader(workspace, cache_bytes=10**6)(NAMES[0]) == DATA and not cache.exists()
+
+
+def test_racing_readers_fetch_each_volume_once_and_count_their_hits(proxy, remote):
+    hits = []
+    read = VolumeReader(remote, 10**6, hits.append)
+    with ThreadPoolExecutor(4) as ranks:
+        streams = list(ranks.map(lambda _: list(read.stream(NAMES * 3)), range(4)))
+    assert streams == [[DATA] * 15] * 4
+    fetched = [request.path for request in proxy.requests if request.method == "GET"]
+    assert len(fetched) == len(set(fetched)) == hits.count(False) == 5 and hits.count(True) == 55
+
+
+@pytest.mark.parametrize("room", [0, 1, 3, 9])
+def test_the_foreseen_misses_are_those_that_happen(remote, room):
+    hits, names = [], [NAMES[n] for n in (0, 1, 0, 2, 3, 3, 1, 4, 2, 4)]
+    read = VolumeReader(remote, room * len(DATA) + 1, hits.append)
+    read(NAMES[2])
+    foreseen = read.will_miss(names, len(DATA))
+    list(map(read, names))
+    assert foreseen == [not hit for hit in hits[1:]]

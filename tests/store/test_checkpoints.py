@@ -3,7 +3,7 @@ import pytest
 from cingulum.records.errors import StorageError
 from cingulum.store.checkpoints import Checkpoints
 
-NEWEST = "checkpoints/000000010.ckpt"
+NEWEST = "checkpoints/000000-000000010.ckpt"
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def checkpoints(anywhere):
 
 def test_the_newest_two_are_kept_until_they_are_discarded(anywhere, checkpoints):
     assert checkpoints.latest() == b"step 10"
-    assert anywhere.files() == ["checkpoints/000000009.ckpt", NEWEST]
+    assert anywhere.files() == ["checkpoints/000000-000000009.ckpt", NEWEST]
     anywhere.write("result.json", b"{}")
     checkpoints.discard()
     assert anywhere.files() == ["result.json"] and checkpoints.latest() is None
@@ -46,3 +46,12 @@ def test_a_failed_write_is_raised_and_costs_no_checkpoint(checkpoints):
     with pytest.raises(StorageError, match="full"):
         checkpoints.wait()
     assert checkpoints.latest() == b"step 10"
+
+
+def test_the_checkpoint_that_an_attempt_began_from_outlives_a_damaged_one(anywhere, checkpoints):
+    anywhere.write(NEWEST, b"damaged")
+    second = Checkpoints(anywhere, attempt=1)
+    assert second.latest() == b"step 9"
+    second.save(10, b"step 10 again".strip)
+    second.wait()
+    assert second.names() == ["000000-000000009.ckpt", "000001-000000010.ckpt"]

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import pickle
+from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 
@@ -10,7 +11,7 @@ import torch
 import torch.distributed as dist
 
 from cingulum.learning.centring import fit_mean_volumes
-from cingulum.learning.loop import train
+from cingulum.learning.loop import Stopped, train
 from cingulum.learning.networks.encoders import Encoders
 from cingulum.learning.ranks import Ranks
 from cingulum.records.errors import TrainingError
@@ -41,11 +42,14 @@ def whole_run(folder, ranks=None):
     """Centre, train for two steps, stop, and go on from the checkpoint."""
     visits = tiny.study()
     feed = tiny.feed_of(visits, ranks)
-    for stop in (2, None):
+    last = feed.ranks.rank == feed.ranks.world - 1
+    for stop in (2 if last else None, None):  # One rank alone asks to stop.
         objective = tiny.finetuning(visits, steps=4)
         fit_mean_volumes(objective.network.encoders, feed, visits)
         checkpoints = Checkpoints(Workspace.open(folder))
-        state = train(objective, feed, checkpoints, tiny.execution(), lambda s, n=stop: s.step == n)
+        with suppress(Stopped):
+            how = tiny.execution()
+            state = train(objective, feed, checkpoints, how, lambda s, n=stop: s.step == n)
     weights = {name: tensor.numpy() for name, tensor in objective.state_dict().items()}
     return state.history, weights
 

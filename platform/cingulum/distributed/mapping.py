@@ -10,6 +10,7 @@ import ray
 import ray.data
 from ray import cloudpickle
 
+from cingulum.distributed.nodes import running_nodes
 from cingulum.records.errors import CingulumError
 
 _TASKS_PER_CPU = 12  # enough to even out the load and to move a progress bar
@@ -17,9 +18,15 @@ _MOST_PER_TASK = 16
 _TASK_BYTES = 1.5e9  # what preprocessing one scan peaks at
 
 
-def map_items(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
-    """Yield `function(item)` in order. A `CingulumError` reaches the caller as it was raised."""
-    tasks = _TASKS_PER_CPU * int(ray.cluster_resources().get("CPU", 1))
+def map_items(
+    function: Callable[[Any], Any], items: Sequence[Any], labels: dict[str, str]
+) -> Iterator[Any]:
+    """Yield `function(item)` in order, computed on nodes that `labels` select.
+
+    A `CingulumError` reaches the caller as it was raised.
+    """
+    tasks = _TASKS_PER_CPU * max(sum(on_each_node("CPU", labels)), 1)
+    memory = min(_TASK_BYTES, max(on_each_node("memory", labels), default=_TASK_BYTES))
     size = min(max(len(items) // tasks, 1), _MOST_PER_TASK)
     shared = ray.put(function)
 
@@ -31,7 +38,7 @@ def map_items(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[
 
     pickled = [cloudpickle.dumps(item) for item in items]
     blocks = [pickled[start : start + size] for start in range(0, len(items), size)]
-    for outcome in map_bytes(call, blocks, memory=min(_TASK_BYTES, _largest_memory())):
+    for outcome in map_bytes(call, blocks, memory=memory, label_selector=labels):
         result, error = pickle.loads(outcome)
         if error:
             raise error
@@ -64,8 +71,10 @@ def this_node() -> dict[str, str]:
     return {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
 
 
-def _largest_memory() -> float:
-    return max(node["Resources"].get("memory", 0) for node in ray.nodes() if node["Alive"])
+def on_each_node(resource: str, labels: dict[str, str]) -> list[int]:
+    """Return how much of a resource each node has that `labels` select and that takes work."""
+    nodes = [node.resources for node in running_nodes(labels) if node.resources.get("CPU")]
+    return [int(resources.get(resource, 0)) for resources in nodes]
 
 
 def _block(values: Sequence[bytes]) -> pa.Table:

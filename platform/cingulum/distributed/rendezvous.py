@@ -1,11 +1,13 @@
 """Sets up torch's process group: through a file on one node, else on rank 0's own address."""
 
+import os
 import socket
 import uuid
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
+import psutil
 import ray
 import torch.distributed as dist
 from ray.train.backend import Backend
@@ -62,5 +64,10 @@ def _join(rank: int, place: str | tuple[str, int], world: int, backend: str, sec
         store = dist.FileStore(place, world)
     else:
         store = _held.pop() if rank == 0 else dist.TCPStore(*place)
+    # gloo would use the address of the host's name, which is often a loopback address.
+    host = ray.util.get_node_ip_address()
+    for interface, addresses in psutil.net_if_addrs().items():
+        if any(address.address == host for address in addresses):
+            os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)
     timeout = timedelta(seconds=seconds)
     dist.init_process_group(backend, store=store, rank=rank, world_size=world, timeout=timeout)

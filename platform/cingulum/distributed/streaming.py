@@ -1,11 +1,11 @@
-"""One rank's stream of stored volumes, fetched by Ray Data on the rank's own node."""
+"""One rank's stream of stored volumes. Ray Data brings to the node what it does not have yet."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
-import ray.data
-
-from cingulum.distributed.mapping import map_bytes, this_node
+from cingulum.records.errors import StorageError
+from cingulum.store.cache import VolumeReader
 
 _BLOCK_BYTES = 32 * 2**20
 _MOST_PER_BLOCK = 512
@@ -15,21 +15,43 @@ _AHEAD_BYTES = 512 * 2**20  # Ray Data's own budget is the cluster's, which woul
 
 
 def stream_volumes(
-    read: Callable[[str], bytes], volume_bytes: int, names: Iterable[str]
-) -> Iterator[memoryview]:
+    read: VolumeReader, volume_bytes: int, names: Iterable[str]
+) -> Iterator[bytes | memoryview]:
     """Yield `read(name)` for each name in order, for volumes of about `volume_bytes`.
 
-    Fetching takes no logical CPU, so it cannot starve when training workers hold them all. It stays
-    on this node, or the node's cache would never be hit.
+    What is on the node's disk by its turn is read from there, which is many times faster than a
+    trip through the object store.
     """
-    size = min(max(_BLOCK_BYTES // volume_bytes, 1), _MOST_PER_BLOCK)
-    remaining = (name.encode() for name in names)
+    remaining = iter(names)
     while window := list(itertools.islice(remaining, _WINDOW)):
-        yield from map_bytes(
-            lambda name: read(name.decode()),
-            [window[start : start + size] for start in range(0, len(window), size)],
-            ahead_bytes=_AHEAD_BYTES,
-            num_cpus=0,
-            compute=ray.data.TaskPoolStrategy(size=_FETCHERS if size < _MOST_PER_BLOCK else 1),
-            label_selector=this_node(),
-        )
+        far = read.will_miss(window, volume_bytes)
+        fetched = _fetch(read, volume_bytes, list(itertools.compress(window, far)))
+        near = read.stream(name for name, is_far in zip(window, far, strict=True) if not is_far)
+        for name, is_far in zip(window, far, strict=True):
+            yield next(fetched if is_far else near) or read(name)
+
+
+def _fetch(read: VolumeReader, volume_bytes: int, names: list[str]) -> Iterator[memoryview]:
+    """Fetching takes no logical CPU, so it cannot starve when training workers hold them all.
+
+    It stays on this node, or the node's cache would never be hit.
+    """
+    import ray.data
+
+    from cingulum.distributed.mapping import map_bytes, this_node
+
+    def fetch(name: bytes) -> bytes:
+        with suppress(StorageError):
+            return read(name.decode())
+        return b""  # The rank tries again, and raises the error without Ray's wrapping.
+
+    size = min(max(_BLOCK_BYTES // volume_bytes, 1), _MOST_PER_BLOCK)
+    encoded = [name.encode() for name in names]
+    yield from map_bytes(
+        fetch,
+        [encoded[start : start + size] for start in range(0, len(encoded), size)],
+        ahead_bytes=_AHEAD_BYTES,
+        num_cpus=0,
+        compute=ray.data.TaskPoolStrategy(size=_FETCHERS if size < _MOST_PER_BLOCK else 1),
+        label_selector=this_node(),
+    )

@@ -2,132 +2,114 @@
 
 import logging
 import os
+import tempfile
 import threading
 import uuid
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import ray
 import torch
-from pyarrow.fs import FSSpecHandler, PyFileSystem
 from ray.exceptions import RayActorError
 from ray.train import FailureConfig, RunConfig, ScalingConfig
 from ray.train.torch import TorchTrainer
+from ray.train.v2._internal import exceptions
 from ray.util.queue import Queue
 
 from cingulum.distributed.mapping import this_node
 from cingulum.distributed.rendezvous import RendezvousConfig
-from cingulum.distributed.settings import Resources
-from cingulum.records.errors import CingulumError, InputError, TrainingError
-from cingulum.store.sources import filesystem, is_remote
-from cingulum.store.workspace import Workspace
+from cingulum.distributed.room import Room, WorkerGroup
+from cingulum.distributed.stopping import ask_to_stop, watching
+from cingulum.records.background import in_background
+from cingulum.records.errors import CingulumError, TrainingError
+from cingulum.records.progress import relayed, say
 
 Emit = Callable[[Any], None]
 _POLL_SECONDS = 0.5
+_NO_ROOM = (
+    exceptions.WorkerGroupStartupTimeoutError,
+    exceptions.InsufficientClusterResourcesError,
+)
+# Ray Train only starts workers here. Its restarts would wait for a lost node, and its resizes would
+# not wait for a checkpoint.
+_NO_RESTARTS = FailureConfig(max_failures=0, controller_failure_limit=0, max_preemption_failures=0)
+_ENVIRONMENT = {
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
+    "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "20",  # for places that were free a moment ago
+}
 
 
-@dataclass(frozen=True)
-class WorkerGroup:
-    workers: int
-    gpu: bool
-    cpus: int  # for each worker
-
-
-def choose_workers(resources: Resources, most: int) -> WorkerGroup:
-    """Fill in the defaults from what the cluster has. By default there are at most `most`."""
-    gpus = int(ray.cluster_resources().get("GPU", 0))
-    gpu = gpus > 0 if resources.gpu is None else resources.gpu
-    workers = resources.workers or (min(max(gpus, 1), most) if gpu else 1)
-    if gpu and workers > gpus and not resources.address:
-        raise InputError(
-            f"The job needs {workers} GPUs, and this machine has {gpus}. "
-            "Lower `resources.workers`, or set `resources.gpu: false`."
-        )
-    largest = max(int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"])
-    return WorkerGroup(
-        workers, gpu, resources.cpus_per_worker or (1 if gpu else max(largest // workers, 1))
-    )
+class WorkersLost(TrainingError):
+    """A worker or its node died, or raised an error that we do not know."""
 
 
 def run_on_workers(
-    function: Callable[[Emit], None], group: WorkerGroup, workspace: Workspace, max_failures: int
+    function: Callable[[Emit, threading.Event], None], group: WorkerGroup, room: Room
 ) -> Iterator[Any]:
-    """Call `function(emit)` on every worker, and yield what is emitted until all have returned.
+    """Call `function(emit, stop)` on every worker, and yield what is emitted until all return.
 
-    After a worker dies, all start the function again. A `CingulumError` ends the run at once, since
-    another try would meet it too.
+    `stop` is set when they should save and return: on a signal, before their node goes, or when a
+    larger group has room. If another job takes the group's places first, nothing is called.
     """
-    # Ray's own minute is too short where importing torch is slow, as on a shared file system.
-    os.environ.setdefault("RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S", "600")
+    for variable, value in _ENVIRONMENT.items():
+        os.environ.setdefault(variable, value)
     logging.getLogger("ray.train").setLevel(logging.CRITICAL)
     mail = Queue(actor_options={"num_cpus": 0, "label_selector": this_node()})
-    scratch = f"scratch/{uuid.uuid4().hex}"
-
-    parcel = ray.put(function)  # so that only the workers import what it needs
+    name, parcel = uuid.uuid4().hex, ray.put(function)  # Only the workers import what it needs.
 
     def work() -> None:
         torch.set_num_threads(group.cpus)
-        with suppress(RayActorError):  # The driver has stopped listening, so the job is over.
+        # Without the mailbox, the driver has stopped listening, so the job is over.
+        with suppress(RayActorError), watching(name) as stop, relayed(mail.put_nowait):
             try:
                 mail.size()
-                ray.get(parcel)(mail.put_nowait)
+                ray.get(parcel)(mail.put_nowait, stop)
             except CingulumError as error:
                 mail.put_nowait(error)
                 raise
 
-    trainer = TorchTrainer(
-        work,
-        torch_config=RendezvousConfig(backend="nccl" if group.gpu else "gloo"),
-        scaling_config=ScalingConfig(
-            num_workers=group.workers, use_gpu=group.gpu, resources_per_worker={"CPU": group.cpus}
-        ),
-        run_config=_run_config(workspace.path(scratch), max_failures),
-    )
-    fitted = _in_background(trainer.fit)
+    fitted, said, started, growing = in_background(_fit, work, group), "", False, False
     try:
         while True:
             done = wait([fitted], _POLL_SECONDS).done
             for message in mail.get_nowait_batch(mail.size()):
                 if isinstance(message, CingulumError):
                     raise message
-                yield message
+                if not isinstance(message, str):
+                    room.has_trained = started = True
+                    yield message
+                elif message != said:  # All workers may have the same to say.
+                    say(said := message)
             if done:
                 break
+            if started and not growing and (growing := room.has_grown(group)):
+                say("There is room for more workers. Saving a checkpoint to go on with them.")
+                ask_to_stop(name)
     finally:
+        room.stop_probing()
         mail.shutdown(force=True)
-        workspace.delete(scratch)
-    if failure := fitted.exception():
-        raise TrainingError(
-            f"The training workers failed. Running the job again continues it.\n{failure}"
-        ) from failure
+    failure = fitted.exception()
+    if failure and not isinstance(getattr(failure, "controller_failure", None), _NO_ROOM):
+        raise WorkersLost(str(failure)) from failure
 
 
-def _run_config(uri: str, max_failures: int) -> RunConfig:
-    """Ray Train insists on shared storage, though the loop keeps its checkpoints itself."""
-    storage = None
-    if is_remote(uri):
-        with filesystem(uri) as remote:
-            storage, uri = PyFileSystem(FSSpecHandler(remote)), uri.removeprefix("s3://")
-    return RunConfig(
-        name="train",
-        storage_path=uri,
-        storage_filesystem=storage,
-        failure_config=FailureConfig(max_failures=max_failures),
+def _fit(work: Callable[[], None], group: WorkerGroup) -> None:
+    """Call it off the main thread, where Ray Train would answer Ctrl-C by exiting with status 0."""
+    scaling = ScalingConfig(
+        num_workers=group.workers,
+        use_gpu=group.gpu,
+        resources_per_worker={"CPU": group.cpus},
+        label_selector=group.labels or None,
     )
-
-
-def _in_background(function: Callable[[], Any]) -> "Future[Any]":
-    """Off the main thread, Ray Train leaves Ctrl-C alone; on it, it would exit with status 0."""
-    future: Future[Any] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(function())
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return future
+    # The loop keeps its own checkpoints, so Ray Train's folder need not be shared.
+    session = ray.get_runtime_context().get_temp_dir()
+    with tempfile.TemporaryDirectory(dir=session, ignore_cleanup_errors=True) as folder:
+        TorchTrainer(
+            work,
+            torch_config=RendezvousConfig(backend="nccl" if group.gpu else "gloo"),
+            scaling_config=scaling,
+            run_config=RunConfig(name="train", storage_path=folder, failure_config=_NO_RESTARTS),
+        ).fit()

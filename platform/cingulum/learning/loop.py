@@ -12,6 +12,7 @@ from cingulum.learning.feed import Batch, Feed
 from cingulum.learning.meter import Meter
 from cingulum.learning.objective import Objective
 from cingulum.learning.passes import Passes, infer, inference_plan
+from cingulum.learning.ranks import Ranks
 from cingulum.learning.settings import Execution, Schedule
 from cingulum.learning.state import State, host_copy
 from cingulum.learning.views import Part, Views
@@ -21,8 +22,12 @@ from cingulum.store.checkpoints import Checkpoints
 _RECORDS = 200  # about how many a stage's history holds
 _RECORD_SECONDS = 10.0  # and a slow stage gets one this often
 
-# Called on every rank after each step. It returns True to stop there, alike on all ranks.
+# Called on every rank after each step. If it returns True on any rank, all stop there.
 Observer = Callable[[State], bool | None]
+
+
+class Stopped(Exception):
+    """An observer stopped the stage. Its checkpoint is stored, and training again continues it."""
 
 
 def train(
@@ -55,11 +60,14 @@ def train(
                 if due or regular or meter.seconds > _RECORD_SECONDS:
                     state.seconds += meter.seconds
                     state.history.append({"step": state.step, **meter.read(), **measures})
-                if ranks.leads and time.monotonic() - saved >= execution.checkpoint_seconds:
-                    checkpoints.save(state.step, state.snapshot())
+                if timely := time.monotonic() - saved >= execution.checkpoint_seconds:
+                    _save(checkpoints, state, ranks)
                     saved = time.monotonic()
-                if observe(state):
-                    break
+                if _on_any_rank(bool(observe(state)), ranks):
+                    if not timely:
+                        _save(checkpoints, state, ranks)
+                    ranks.agree(checkpoints.wait)
+                    raise Stopped
         finally:
             checkpoints.wait()
     if state.best:
@@ -72,6 +80,17 @@ def learning_rate(step: int, schedule: Schedule) -> float:
     """A linear warm-up times a cosine decay."""
     warm = min((step + 1) / max(schedule.warmup * schedule.steps, 1), 1)
     return schedule.learning_rate * warm * (1 + math.cos(math.pi * step / schedule.steps)) / 2
+
+
+def _save(checkpoints: Checkpoints, state: State, ranks: Ranks) -> None:
+    if ranks.leads:
+        checkpoints.save(state.step, state.snapshot())
+
+
+def _on_any_rank(true_here: bool, ranks: Ranks) -> bool:
+    if ranks.world == 1:
+        return true_here
+    return bool(ranks.sum_(torch.tensor([float(true_here)], device=ranks.device)))
 
 
 def _step(passes: Passes, state: State, batch: Batch) -> dict[str, float]:

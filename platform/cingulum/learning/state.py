@@ -6,14 +6,16 @@ from dataclasses import dataclass, field
 
 import torch
 from safetensors.torch import load, save
-from torch import Tensor, nn
+from torch import Tensor
+
+from cingulum.learning.objective import Objective
 
 
 @dataclass
 class State:
     """The sampling plan and the schedule follow from `step`, so they need no state of their own."""
 
-    objective: nn.Module
+    objective: Objective
     optimiser: torch.optim.Optimizer
     step: int = 0  # steps done
     best: dict[str, Tensor] = field(default_factory=dict)  # the network at `best_step`

@@ -10,11 +10,22 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 _LOG_EVERY_SECONDS = 15.0
 _console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+_listeners: list[Callable[[str], None]] = [_console.print]
 
 
 def say(message: str) -> None:
     """Tell the user what is happening."""
-    _console.print(message)
+    _listeners[-1](message)
+
+
+@contextmanager
+def relayed(listener: Callable[[str], None]) -> Iterator[None]:
+    """Give this process's messages to `listener`, since nobody watches a worker's own output."""
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.remove(listener)
 
 
 @contextmanager

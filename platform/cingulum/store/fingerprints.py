@@ -18,6 +18,7 @@ from cingulum.records.keys import content_key
 from cingulum.records.mapper import Mapper
 from cingulum.records.progress import progress
 from cingulum.store.listing import MAX_FILES, File, Source, in_threads, survey
+from cingulum.store.retries import patient
 from cingulum.store.sources import filesystem
 from cingulum.store.workspace import Workspace
 
@@ -125,6 +126,7 @@ def _let_settle(changed_ns: int) -> None:
     time.sleep(min(tick, max(0.0, changed_ns / 1e9 + tick - time.time())))
 
 
+@patient
 def _digest(file: File, copy: Path | None = None) -> str:
     """Hash a file's bytes, by way of a copy if one is wanted."""
     try:

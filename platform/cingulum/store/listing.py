@@ -10,6 +10,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
+from cingulum.store.retries import patient
 from cingulum.store.sources import filesystem, is_remote
 
 MAX_FILES = 50_000  # in one source; a 4D PET in DICOM has some thousands
@@ -104,6 +105,7 @@ def _split(group: Sequence[Source]) -> list[list[Source]]:
     return list(parts.values()) if len(parts) > 1 else [[source] for source in group]
 
 
+@patient
 def _list_together(group: Sequence[Source]) -> dict[Source, list[File]] | None:
     """List sources of one bucket by their shared prefix, or give None if it holds too much else."""
     bucket, _, prefix = _shared_prefix(group).removeprefix("s3://").partition("/")

@@ -1,14 +1,22 @@
 """Results of stages: folders named by their inputs, which count once they are complete."""
 
-from dataclasses import dataclass
+import io
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 from cingulum.records.errors import StorageError
 from cingulum.records.keys import content_key
 from cingulum.records.lineage import Lineage
+from cingulum.store.checkpoints import Checkpoints
+from cingulum.store.leases import require_newest
 from cingulum.store.workspace import Workspace
 
 _FORMAT = 1
+_PARCEL = "publishing.zip"
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,7 @@ class Result:
     workspace: Workspace
     stage: str
     key: str
+    attempt: int = field(default=0, compare=False)  # the number of the lease that is held on it
 
     @classmethod
     def of(cls, workspace: Workspace, stage: str, *inputs: Any) -> "Result":
@@ -43,11 +52,46 @@ class Result:
     def complete(self) -> bool:
         return self.folder.exists("result.json")
 
+    @property
+    def checkpoints(self) -> Checkpoints:
+        return Checkpoints(self.folder, self.attempt)
+
     def begin(self, lineage: Lineage) -> None:
         self.folder.write("lineage.json", lineage.model_dump_json().encode())
 
     def finish(self, summary: dict[str, Any]) -> None:
-        self.folder.write_json("result.json", {"format": _FORMAT, "summary": summary})
+        """Complete a result whose files are the same whoever writes them."""
+        _mark_complete(self.folder, summary)
+
+    @contextmanager
+    def publishing(self, summary: dict[str, Any]) -> Iterator[Workspace]:
+        """Yield an empty folder, whose files then complete the result. Checkpoints are discarded.
+
+        Two attempts may differ by rounding, and their files must never mix. So the files travel as
+        one parcel, the first parcel to arrive is the one that counts, and nothing is overwritten.
+        """
+        with tempfile.TemporaryDirectory(prefix="cingulum-") as folder:
+            yield (draft := Workspace(folder))
+            _mark_complete(draft, summary)
+            parcel = _pack(draft)
+        require_newest(self.folder, self.attempt)
+        try:
+            self._unpack(parcel if self.folder.create(_PARCEL, parcel) else None)
+        except FileNotFoundError:
+            if not self.complete:  # Else its sender has just unpacked it.
+                raise
+        self.folder.delete(_PARCEL)
+        self.checkpoints.discard()
+
+    def _unpack(self, parcel: bytes | None) -> None:
+        try:
+            with zipfile.ZipFile(io.BytesIO(parcel or self.folder.read(_PARCEL))) as files:
+                for name in () if self.complete else files.namelist():
+                    self.folder.create(name, files.read(name))
+        except zipfile.BadZipFile as error:
+            raise StorageError(
+                f"{self.folder.path(_PARCEL)} is damaged. Delete {self.folder.uri} and run again."
+            ) from error
 
     def lineage(self) -> Lineage:
         return Lineage.model_validate(self._read("lineage.json"))
@@ -60,3 +104,14 @@ class Result:
         if record.get("format") != _FORMAT:
             raise StorageError(f"{self.folder.path(name)} needs a newer Cingulum. Upgrade it.")
         return record
+
+
+def _mark_complete(folder: Workspace, summary: dict[str, Any]) -> None:
+    folder.write_json("result.json", {"format": _FORMAT, "summary": summary})
+
+
+def _pack(folder: Workspace) -> bytes:
+    with zipfile.ZipFile(parcel := io.BytesIO(), "w") as files:
+        for name in sorted(folder.files(), key=lambda name: name == "result.json"):
+            files.writestr(name, folder.read(name))
+    return parcel.getvalue()

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cingulum.records.errors import InputError, StorageError
+from cingulum.store.retries import Unavailable, may_pass, note_answer, patient
 
 
 def is_remote(uri: str) -> bool:
@@ -40,9 +41,10 @@ def filesystem(uri: str) -> Iterator[Any]:
 
     failures: tuple[type[Exception], ...] = (OSError,)
     if is_remote(uri):
+        from aiohttp import ClientError
         from botocore.exceptions import BotoCoreError
 
-        failures += (BotoCoreError,)
+        failures += (BotoCoreError, ClientError)
         fs = fsspec.filesystem("s3", use_listings_cache=False)
         remedy = "Check the bucket, AWS_ENDPOINT_URL and your AWS credentials."
     else:
@@ -53,7 +55,10 @@ def filesystem(uri: str) -> Iterator[Any]:
     except FileNotFoundError:
         raise
     except failures as error:
-        raise StorageError(f"Cannot access {uri}: {error}. {remedy}") from error
+        kind = Unavailable if may_pass(error, is_remote(uri)) else StorageError
+        raise kind(f"Cannot access {uri}: {error}. {remedy}") from error
+    if is_remote(uri):
+        note_answer()
 
 
 @contextmanager
@@ -66,14 +71,19 @@ def local_copy(uri: str, companions: Sequence[str] = ()) -> Iterator[Path]:
         yield Path(uri)
         return
     with tempfile.TemporaryDirectory(prefix="cingulum-") as folder:
-        with filesystem(uri) as fs:
-            for name in (uri, *filter(fs.exists, companions)):
-                target = Path(folder, name.rsplit("/", 1)[-1])
-                if fs.isdir(name):
-                    _download_folder(fs, name, target)
-                else:
-                    fs.get_file(name, str(target))
+        _download(uri, companions, folder)
         yield Path(folder, uri.rsplit("/", 1)[-1])
+
+
+@patient
+def _download(uri: str, companions: Sequence[str], folder: str) -> None:
+    with filesystem(uri) as fs:
+        for name in (uri, *filter(fs.exists, companions)):
+            target = Path(folder, name.rsplit("/", 1)[-1])
+            if fs.isdir(name):
+                _download_folder(fs, name, target)
+            else:
+                fs.get_file(name, str(target))
 
 
 def _download_folder(fs: Any, uri: str, target: Path) -> None:
@@ -82,5 +92,5 @@ def _download_folder(fs: Any, uri: str, target: Path) -> None:
     copies = [target / name[len(fs._strip_protocol(uri)) :].lstrip("/") for name in files]
     if any(".." in copy.relative_to(target).parts for copy in copies):
         raise InputError(f"A file under {uri} has `..` in its path. Rename or remove it.")
-    target.mkdir()
+    target.mkdir(exist_ok=True)
     fs.get(files, list(map(str, copies)))

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cingulum.records.errors import InputError, StorageError
+from cingulum.store.retries import note_answer, patient, s3_reply
 from cingulum.store.sources import absolute, filesystem, is_remote
 
 if TYPE_CHECKING:
@@ -35,6 +36,12 @@ class Workspace:
             raise InputError(f"The workspace {workspace.uri} is a file. Name a folder or s3://….")
         return workspace
 
+    def __setstate__(self, state: dict[str, str]) -> None:
+        """Whoever sent a workspace here has reached it, so an outage is worth waiting out."""
+        self.__dict__.update(state)
+        if is_remote(self.uri):
+            note_answer()
+
     def __truediv__(self, name: str) -> "Workspace":
         return Workspace(self.path(name))
 
@@ -42,15 +49,18 @@ class Workspace:
         """Return the absolute path or URI of `name`."""
         return f"{self.uri}/{name}".rstrip("/")
 
+    @patient
     def exists(self, name: str) -> bool:
         with self._access(name) as (fs, path):
             return bool(fs.exists(path))
 
+    @patient
     def read(self, name: str) -> bytes:
         """Return a file's bytes, or raise `FileNotFoundError`."""
         with self._access(name) as (fs, path):
-            return fs.cat_file(path)
+            return fs.cat_file(path, max_concurrency=1)  # Else s3fs first asks for the size.
 
+    @patient
     def write(self, name: str, data: bytes) -> None:
         """Replace a file. Readers see the old bytes or the new ones, never a part."""
         with self._access(name) as (fs, path):
@@ -61,20 +71,9 @@ class Workspace:
 
     def create(self, name: str, data: bytes) -> bool:
         """Write a file unless it exists. Of racing writers, exactly one gets True."""
-        with self._access(name) as (fs, path):
-            try:
-                if is_remote(path):
-                    fs.pipe_file(path, data, mode="create")
-                else:
-                    _publish(Path(path), data, os.link)
-            except OSError as error:
-                # Servers other than AWS's word the refusal so that s3fs does not recognise it.
-                lost = ("PreconditionFailed", "ConditionalRequestConflict")
-                if isinstance(error, FileExistsError) or _s3_code(error) in lost:
-                    return False
-                raise
-        return True
+        return self._create(name, data, writer=uuid.uuid4().hex)
 
+    @patient
     def files(self, folder: str = "") -> list[str]:
         """List the files under `folder` at any depth, sorted and relative to it."""
         with self._access(folder) as (fs, path):
@@ -83,6 +82,7 @@ class Workspace:
         # Some servers list an emptied folder as a file, and consoles add `folder/` markers.
         return sorted(name for name in found if name and not name.endswith((_PARTIAL, "/")))
 
+    @patient
     def children(self, folder: str = "") -> list[str]:
         """List the names of the files and folders directly in `folder`, sorted."""
         found: list[str] = []
@@ -90,6 +90,7 @@ class Workspace:
             found = fs.ls(path, detail=False)
         return sorted(name.rsplit("/", 1)[-1] for name in found if not name.endswith(_PARTIAL))
 
+    @patient
     def delete(self, name: str) -> None:
         """Remove a file or a folder, if it is there."""
         with self._access(name) as (fs, path), suppress(FileNotFoundError):
@@ -116,6 +117,24 @@ class Workspace:
     def write_table(self, name: str, table: "pd.DataFrame") -> None:
         self.write(name, table.to_parquet(index=False))
 
+    @patient
+    def _create(self, name: str, data: bytes, writer: str) -> bool:
+        with self._access(name) as (fs, path):
+            try:
+                if is_remote(path):
+                    fs.pipe_file(path, data, mode="create", Metadata={"writer": writer})
+                else:
+                    _publish(Path(path), data, os.link)
+            except OSError as error:
+                # Servers other than AWS's word the refusal so that s3fs does not recognise it.
+                code = s3_reply(error).get("Error", {}).get("Code")
+                if not (isinstance(error, FileExistsError) or code == "PreconditionFailed"):
+                    raise
+                with suppress(FileNotFoundError):  # Only the answer to an earlier try may be lost.
+                    return is_remote(path) and fs.metadata(path).get("writer") == writer
+                return False
+        return True
+
     @contextmanager
     def _access(self, name: str) -> Iterator[tuple[Any, str]]:
         path = self.path(name)
@@ -135,7 +154,3 @@ def _publish(path: Path, data: bytes, place: Callable[[Path, Path], None]) -> No
         place(partial, path)
     finally:
         partial.unlink(missing_ok=True)
-
-
-def _s3_code(error: OSError) -> str | None:
-    return getattr(error.__cause__, "response", {}).get("Error", {}).get("Code")
