@@ -42,13 +42,17 @@ class Target(Settings):
         if self.kind != "classification":
             return visits[list(self.columns)].to_numpy(dtype=float, na_value=np.nan)
         codes = {name.casefold(): code for code, name in enumerate(self.classes)}
-        names = _class_names(visits[self.columns[0]]).str.casefold()
-        return names.map(codes).to_numpy(dtype=float, na_value=np.nan)[:, None]
+        rows, names = _class_names(visits[self.columns[0]])
+        return np.array([*(codes.get(name.casefold(), np.nan) for name in names), np.nan])[
+            rows, None
+        ]
 
     def recorded(self, visits: pd.DataFrame) -> np.ndarray:
         """Mark the visits with a record in the task's columns, and a scan that its head can see."""
-        seen = visits["mri_volume"].notna() | (visits["pet_volume"].notna() & self.uses_pet)
-        return (seen & visits[list(self.columns)].notna().all(axis=1)).to_numpy(dtype=bool)
+        mri, pet, *own = (
+            pd.notna(visits[column].array) for column in ("mri_volume", "pet_volume", *self.columns)
+        )
+        return (mri | (pet & self.uses_pet)) & np.all(own, axis=0)
 
     def labelled(self, visits: pd.DataFrame) -> np.ndarray:
         return self.recorded(visits) & np.isfinite(self.values(visits)).all(axis=1)
@@ -91,7 +95,7 @@ def bind(name: str, task: Task, training: pd.DataFrame) -> Target:
     if task.kind == "classification":
         absent = [c for code, c in enumerate(target.classes) if code not in values]
         if absent:
-            found = sorted(_class_names(training[columns[0]]).dropna().unique())[:_MOST_CLASSES]
+            found = sorted(set(_class_names(training[columns[0]])[1]))[:_MOST_CLASSES]
             raise InputError(
                 f"Task {name!r}: no training person is {absent[0]!r} at their first imaged visit. "
                 f"The column holds {', '.join(found)}. Set `classes`, or add such people."
@@ -130,10 +134,8 @@ def _classes(name: str, task: Task, training: pd.DataFrame) -> tuple[str, ...]:
         return task.classes
     if column == "diagnosis":
         return ("CN", "AD")
-    names = _class_names(training[column]).dropna().sort_values()
-    found = tuple(
-        names[~names.str.casefold().duplicated()].sort_values(key=lambda n: n.str.lower())
-    )
+    names = sorted(_class_names(training[column])[1], reverse=True)  # The first spelling wins.
+    found = tuple(sorted({name.casefold(): name for name in names}.values(), key=str.lower))
     if pd.api.types.is_float_dtype(training[column]):
         found = tuple(sorted(found, key=float))
     if not 2 <= len(found) <= _MOST_CLASSES:
@@ -144,8 +146,10 @@ def _classes(name: str, task: Task, training: pd.DataFrame) -> tuple[str, ...]:
     return found
 
 
-def _class_names(column: pd.Series) -> pd.Series:
-    return column.astype(object).map(class_name, na_action="ignore").astype("string")
+def _class_names(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Return each row's place among the names, which is -1 for a missing value, and the names."""
+    rows, values = pd.factorize(column)
+    return rows, [class_name(value) for value in values.tolist()]
 
 
 def _require_numbers(name: str, visits: pd.DataFrame, column: str) -> None:

@@ -6,6 +6,7 @@ gives its share of the test set to within one person, however many tiny strata t
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from cingulum.records.errors import InputError
@@ -65,6 +66,7 @@ def _line_up(visits: "pd.DataFrame", seed: int) -> list[str]:
     return [place[-1] for place in sorted(places)]
 
 
+@lru_cache(maxsize=100_000, typed=True)  # Every fold of a study lines the same people up.
 def _draw(seed: int, *names: object) -> int:
     """Return a random number that is the same on every machine and in every library version."""
     return int(content_key(seed, *names), 16)

@@ -12,7 +12,12 @@ from cingulum.store.results import Result
 from cingulum.store.workspace import Workspace
 from cingulum.workflows.job import Job
 from cingulum.workflows.job_file import load_job
-from cingulum.workflows.people import People, admit_before_generating, gather_people
+from cingulum.workflows.people import (
+    People,
+    admit_before_generating,
+    gather_for_splits,
+    gather_people,
+)
 from cingulum.workflows.search.check import check_search
 from cingulum.workflows.search.space import Space
 from cingulum.workflows.starting_point import starting_point
@@ -21,9 +26,6 @@ from cingulum.workflows.study.settings import StudySettings
 from cingulum.workflows.study.tested import Cell
 from cingulum.workflows.supervision import supervise, withhold_labels
 from cingulum.workflows.tadpole.history import check_tadpole
-
-# What the checks of a study's row read. Rows that agree in these need one check between them.
-_TRIED = {"modalities", "tasks", "covariates", "labels", "method", "start_from"}
 
 
 @dataclass(frozen=True)
@@ -97,29 +99,34 @@ def check_study(
     job: Job, study: StudySettings, workspace: Workspace, action: str
 ) -> tuple[Checked, list[tuple[Partition, People]]]:
     """Try the main job on every fold and transfer, and the rows once for each protocol."""
-    cells, divided, tried = [], [], {}
-    notes: dict[str, str] = {}  # and the first run that has them
-    for partition in partitions(job, study):
-        runs = runs_on(partition, study)
-        with naming(partition.title):
-            people = gather_people(partition.job, workspace, action)
-        divided.append((partition, people))
-        for cell, its in runs:
-            cells.append(cell)
-            main = cell.kind == "main"
-            key = (
-                cell.protocol,
-                its.model_dump_json(include=_TRIED | {"network"} if its.start_from else _TRIED),
-            )
-            if main or key not in tried:
+    parts = partitions(job, study)
+    runs = [runs_on(partition, study) for partition in parts]
+    folds = [partition.job.split for partition in parts if partition.fold is not None]
+    gathered = gather_for_splits(job, folds, workspace, action)
+    refuse_duplicates(gathered[0].visits)
+    first = _try(parts[0].job, gathered[0], workspace, action)[0]
+    notes, tried = dict.fromkeys(first.notes, ""), {(parts[0].title, _tried(parts[0].job))}
+    for at, partition in enumerate(parts):
+        if partition.fold is None:
+            with naming(partition.title):
+                gathered.append(gather_people(partition.job, workspace, action))
+        for cell, its in runs[at]:
+            everywhere = cell.kind == "main" or its.start_from or partition.fold is None
+            key = partition.title if everywhere else parts[0].title, _tried(its)
+            if key not in tried:
+                tried.add(key)
                 with naming(cell.title):
-                    checked = _try(partition.job if main else its, people, workspace, action)[0]
-                tried.setdefault(key, checked)
-                for note in checked.notes:
-                    notes.setdefault(note, f"{cell.title}: " * (cell is not cells[0]))
-    refuse_duplicates(divided[0][1].visits)
-    first = next(iter(tried.values()))
-    return replace(first, notes=[run + note for note, run in notes.items()], runs=cells), divided
+                    own = _try(its, gathered[at], workspace, action)[0].notes
+                notes |= {n: f"{partition.title}: " * bool(at) for n in own if n not in notes}
+    cells = [cell for own_runs in runs for cell, _ in own_runs]
+    checked = replace(first, notes=[where + note for note, where in notes.items()], runs=cells)
+    return checked, list(zip(parts, gathered, strict=True))
+
+
+def _tried(job: Job) -> str:
+    """Return what `_try` reads of a row. Rows that agree in it need one check between them."""
+    read = {"modalities", "tasks", "covariates", "labels", "method", "start_from"}
+    return job.model_dump_json(include=read | {"network"} if job.start_from else read)
 
 
 def _try(

@@ -1,5 +1,6 @@
 """Who a job uses, and for what: cohorts through the licence gate, split by person."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -10,12 +11,12 @@ from cingulum.records.mapper import Mapper
 from cingulum.records.tracers import tracer_family
 from cingulum.registry.gate import admit
 from cingulum.registry.leakage import refuse_overlap
+from cingulum.registry.settings import SplitSettings
 from cingulum.registry.splits import make_split
 from cingulum.registry.terms import Terms
 from cingulum.store.workspace import Workspace
 from cingulum.workflows.cohorts import add_cohort, list_cohorts
 from cingulum.workflows.job import Job
-from cingulum.workflows.synthesis import synthesise
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,10 @@ def admit_before_generating(job: Job, workspace: Workspace, action: str) -> None
 
 def add_synthetic_cohorts(job: Job, workspace: Workspace, mapper: Mapper) -> Job:
     """Generate and register the job's own cohorts, and tie the job to those versions."""
+    if not job.synthetic:
+        return job
+    from cingulum.workflows.synthesis import synthesise  # which `check` need not wait for
+
     admit_before_generating(job, workspace, "run")
     real = {r.ref.name.lower() for r in list_cohorts(workspace=workspace) if not r.ref.synthetic}
     cohorts = list(job.cohorts)
@@ -58,6 +63,13 @@ def add_synthetic_cohorts(job: Job, workspace: Workspace, mapper: Mapper) -> Job
 
 def gather_people(job: Job, workspace: Workspace, action: str) -> People:
     """Ask the gate for the job's cohorts, keep the scans that the job uses, and split them."""
+    return gather_for_splits(job, [job.split], workspace, action)[0]
+
+
+def gather_for_splits(
+    job: Job, splits: Sequence[SplitSettings], workspace: Workspace, action: str
+) -> list[People]:
+    """Read the cohorts once, and return their people as each of `splits` divides them."""
     admission = admit(workspace, job.cohorts, job.use, action=action)
     every = _joined([cohort.visits for cohort in admission.cohorts])
     visits, notes = _chosen_scans(every, job)
@@ -70,17 +82,20 @@ def gather_people(job: Job, workspace: Workspace, action: str) -> People:
             "Check `modalities` and `tracer_family`."
         )
 
-    # Splitting on all scans keeps the split the same whichever modalities a job uses.
-    split = make_split(workspace, every[~every["cohort"].str.lower().isin(outside)], job.split)
-    parts = {p: part for part in ("train", "validation", "test") for p in getattr(split, part)}
-    visits["split"] = visits["person"].map(parts).mask(external, "external")
     cohorts = tuple(cohort.ref for cohort in admission.cohorts)
-    refuse_overlap(visits[external], (*split.train, *split.validation))
     counts = {
         "In the cohorts": every["person"].nunique(),
         "With a scan that the job uses": visits["person"].nunique(),
     }
-    return People(visits, cohorts, admission.terms, counts, notes)
+    # Splitting on all scans keeps the split the same whichever modalities a job uses.
+    inside, gathered = every[~every["cohort"].str.lower().isin(outside)], []
+    for settings in splits:
+        split = make_split(workspace, inside, settings)
+        refuse_overlap(visits[external], (*split.train, *split.validation))
+        parts = {p: part for part in ("train", "validation", "test") for p in getattr(split, part)}
+        divided = visits.assign(split=visits["person"].map(parts).mask(external, "external"))
+        gathered.append(People(divided, cohorts, admission.terms, counts, notes))
+    return gathered
 
 
 def _joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
