@@ -30,8 +30,8 @@ def outputs_table(
 
 def write_outputs(result: Result, tables: Sequence[pd.DataFrame]) -> None:
     table = pd.concat(tables, ignore_index=True)
-    result.folder.write_table(_FILE, table)
-    result.finish({"visits": len(table)})
+    with result.publishing({"visits": len(table)}) as folder:
+        folder.write_table(_FILE, table)
 
 
 def read_outputs(

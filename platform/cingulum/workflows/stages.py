@@ -28,7 +28,6 @@ from cingulum.learning.pretraining import Pretraining
 from cingulum.learning.ranks import Ranks
 from cingulum.learning.state import State
 from cingulum.learning.views import MRI, PET, Views, scans_present
-from cingulum.store.checkpoints import Checkpoints
 from cingulum.store.results import Result
 from cingulum.workflows.experiment import Experiment, Scans, pretraining_visits
 from cingulum.workflows.harmonisation import read_harmoniser
@@ -141,26 +140,24 @@ class Stages:
         return train(
             objective,
             self.feed(self.experiment.development),
-            Checkpoints(result.folder),
+            result.checkpoints,
             self.job.execution,
             lambda state: self.observe(result.stage, state),
         )
 
     def _finish(self, result: Result, state: State, model: Model) -> None:
-        save_model(model, result.folder / "model")
         device = self.ranks.device
-        result.finish(
-            {
-                "history": state.history,
-                "best_step": state.best_step,
-                "best_score": state.best_score,
-                "seconds": state.seconds,
-                "workers": self.ranks.world,
-                "device": torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU",
-                "bfloat16": uses_bfloat16(self.job.execution.precision, device),
-            }
-        )
-        Checkpoints(result.folder).discard()
+        summary = {
+            "history": state.history,
+            "best_step": state.best_step,
+            "best_score": state.best_score,
+            "seconds": state.seconds,
+            "workers": self.ranks.world,
+            "device": torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU",
+            "bfloat16": uses_bfloat16(self.job.execution.precision, device),
+        }
+        with result.publishing(summary) as folder:
+            save_model(model, folder / "model")
 
     def _describe(
         self,
