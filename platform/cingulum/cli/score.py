@@ -70,7 +70,7 @@ def _print(result: "FileScores") -> None:
     for pair in result.comparisons:
         print(f"\n{pair.a} against {pair.b}")
         row(f"Difference in {title(pair.metric)}", pair.difference)
-        tests = {"DeLong": (pair.delong_p, pair.delong_p_holm)} if pair.metric == "auc" else {}
+        tests = {"DeLong": (pair.delong_p, pair.delong_p_holm)} if pair.by_delong else {}
         tests["Paired bootstrap"] = (pair.bootstrap_p, pair.bootstrap_p_holm)
         for name, (p, adjusted) in tests.items():
             if p is None:

@@ -22,6 +22,7 @@ class Comparison:
     delong_p: float | None
     bootstrap_p: float | None
     reason: str
+    by_delong: bool  # whether that test applies
     delong_p_holm: float | None = None
     bootstrap_p_holm: float | None = None
 
@@ -32,7 +33,9 @@ def compare(
     """Test the `difference` of two models' draws, and run `delong` where the metric is an AUC."""
     bootstrapped, reason = _attempt(lambda: bootstrap_p(gap))
     exact, why = _attempt(lambda: by_delong()[1]) if by_delong else (None, "")
-    return Comparison(a, b, metric, gap.estimate(), exact, bootstrapped, why or reason)
+    return Comparison(
+        a, b, metric, gap.estimate(), exact, bootstrapped, why or reason, bool(by_delong)
+    )
 
 
 def corrected(family: Sequence[Comparison]) -> list[Comparison]:

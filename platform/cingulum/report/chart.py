@@ -3,13 +3,14 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from cingulum.report.page import embed
 
-_COLOURS = ("#0b62a4", "#d55e00", "#009e73", "#b5569a", "#d9a400", "#56b4e9", "#1c2530", "#8c6d4f")
-_GREY = "#5b6775"
+COLOURS = ("#0b62a4", "#d55e00", "#009e73", "#b5569a", "#d9a400", "#56b4e9", "#1c2530", "#8c6d4f")
+GREY = "#5b6775"
 
 
 @dataclass
@@ -22,14 +23,16 @@ class Chart:
     caption: str = ""
     height: float = 3.3  # inches, at a width of 3.8
     legend: list[tuple[str, str]] = field(default_factory=list)  # name and colour
+    place: Axes | None = None  # in a larger figure; by default it has a figure of its own
 
     def __post_init__(self) -> None:
         self.figure = Figure(figsize=(3.8, self.height))
         bottom = 0.5 / self.height
-        self.axes = self.figure.add_axes((0.17, bottom, 0.79, 1 - bottom - 0.22 / self.height))
+        box = (0.17, bottom, 0.79, 1 - bottom - 0.22 / self.height)
+        self.axes = self.place or self.figure.add_axes(box)
         self.axes.spines[["top", "right"]].set_visible(False)
-        self.axes.spines[["left", "bottom"]].set_color(_GREY)
-        self.axes.tick_params(labelsize=9, colors=_GREY)
+        self.axes.spines[["left", "bottom"]].set_color(GREY)
+        self.axes.tick_params(labelsize=9, colors=GREY)
         self.axes.locator_params(nbins=5)
         self.axes.grid(color="#e9edf1")
         self.axes.set_axisbelow(True)
@@ -38,7 +41,7 @@ class Chart:
 
     def line(self, x: ArrayLike, y: ArrayLike, name: str = "", **style: Any) -> None:
         """Draw a series. A named one takes the next colour and enters the legend."""
-        colour = _COLOURS[len(self.legend) % len(_COLOURS)]
+        colour = COLOURS[len(self.legend) % len(COLOURS)]
         if name:
             self.legend.append((name, colour))
         self.axes.plot(x, y, **{"color": colour, "linewidth": 1.6, "markersize": 4, **style})
@@ -48,16 +51,19 @@ class Chart:
         margin = 0.03 * ((high - low) or 1)
         limits = (low - margin, high + margin)
         self.axes.set(xlim=limits, ylim=limits)
-        self.axes.plot(limits, limits, color=_GREY, linewidth=0.8, linestyle="--")
+        self.axes.plot(limits, limits, color=GREY, linewidth=0.8, linestyle="--")
 
     def mark(self, x: float) -> None:
-        self.axes.axvline(x, color=_GREY, linewidth=0.9, linestyle="--")
+        self.axes.axvline(x, color=GREY, linewidth=0.9, linestyle="--")
 
     def image(self, synthetic: bool) -> str:
         """Return a data URI. The mark is in the picture, so that a copy of it keeps the mark."""
         if synthetic:
-            top = 1 - 0.04 / self.height
-            self.figure.text(
-                0.96, top, "synthetic data", ha="right", va="top", size=8.5, color="#8a4b00"
-            )
+            mark_synthetic(self.figure)
         return embed(self.figure)
+
+
+def mark_synthetic(figure: Figure) -> None:
+    width, height = figure.get_size_inches()
+    x, y = 1 - 0.15 / width, 1 - 0.04 / height
+    figure.text(x, y, "synthetic data", ha="right", va="top", size=8.5, color="#8a4b00")

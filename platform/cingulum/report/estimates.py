@@ -5,18 +5,21 @@ import math
 from cingulum.metrics.bootstrap import Estimate
 
 
-def value_text(estimate: Estimate) -> str:
-    return "undefined" if estimate.value is None else _digits(estimate.value, estimate.value)
+def value_text(estimate: Estimate, percent: bool = False) -> str:
+    value = estimate.value
+    return "undefined" if value is None else _digits(value, value, percent)
 
 
-def interval_text(estimate: Estimate) -> str:
+def interval_text(estimate: Estimate, percent: bool = False) -> str:
     if estimate.value is None or estimate.low is None or estimate.high is None:
         return ""
-    return f"{_digits(estimate.low, estimate.value)} to {_digits(estimate.high, estimate.value)}"
+    return " to ".join(_digits(e, estimate.value, percent) for e in (estimate.low, estimate.high))
 
 
-def _digits(number: float, like: float) -> str:
+def _digits(number: float, like: float, percent: bool) -> str:
     """Three decimals, fewer from 10 up, and more where `like` would otherwise round to nothing."""
+    if percent:
+        return f"{100 * number:z.1f}"
     size = math.floor(math.log10(abs(like))) if abs(like) > 1e-12 else 0
     decimals = max(0, 3 - size) if size > 0 else max(3, 1 - size)
     return f"{number:z.{decimals}f}"

@@ -2,6 +2,9 @@
 
 import base64
 import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -38,4 +41,29 @@ def embed(figure: "Figure") -> str:
     """
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=160, metadata={"Software": None})
-    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+    return data_uri(buffer.getvalue(), "image/png")
+
+
+def embed_svg(figure: "Figure") -> str:
+    """Return a figure that was drawn within `text_as_text`, and whose every point may be shared."""
+    buffer = io.BytesIO()
+    figure.savefig(
+        buffer, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    )
+    return data_uri(buffer.getvalue(), "image/svg+xml")
+
+
+@contextmanager
+def text_as_text() -> Iterator[None]:
+    """Let figures hold users' names: `$` starts no formula, and the reader's fonts set an SVG."""
+    import matplotlib
+
+    style = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "cingulum"}
+    sizes = {"font.size": 9, "axes.titlesize": 10}
+    with matplotlib.rc_context(style | sizes), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield
+
+
+def data_uri(data: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(data).decode()}"

@@ -1,0 +1,250 @@
+"""A study's tables: those of the paper's section 5, the tests, and the subgroups."""
+
+from collections.abc import Iterable, Sequence
+
+from cingulum.metrics.bootstrap import Estimate
+from cingulum.metrics.comparison import Comparison
+from cingulum.metrics.suites import CONVERSION, HORIZONS, title
+from cingulum.report import disclosure
+from cingulum.report.contents import ClassPredictions
+from cingulum.report.study.contents import Block, Family, Results, Row
+from cingulum.report.tables import Cell, Column, Group, Table
+
+_AT = f"_at_{CONVERSION:g}"
+_DECISIONS = ["balanced_accuracy", "precision", "specificity", "sensitivity", "f1"]
+_PERCENT = {
+    *_DECISIONS,
+    *("ece", "sensitivity_at_80_specificity", "within_subject_cv", "atrophy_sensitivity"),
+}
+_SHORT = {
+    "balanced_accuracy": "BACC",
+    "sensitivity_at_80_specificity": "Sens. at 80% spec.",
+    "ece": "ECE",
+    "icc": "ICC",
+    "within_subject_cv": "wCV",
+    "integrated_brier": "IBS",
+    "mae": "MAE",
+    "mae_guessing_mean": "MAE of the mean",
+    "rmse": "RMSE",
+}
+_CLASSES = [*_DECISIONS, "sensitivity_at_80_specificity", "auc", "ece"]
+_ORDER = {
+    "prognosis": [name + _AT for name in _DECISIONS[:4]]
+    + ["c_index", *(f"auc_at_{month:g}" for month in HORIZONS), f"integrated_brier{_AT}"],
+    "reliability": [
+        *(*_DECISIONS[:3], "auc"),
+        *("icc", "within_subject_cv", "srm", "atrophy_sensitivity"),
+    ],
+    "numbers": ["mae", "mae_guessing_mean", "rmse", "r2", "r"],
+}
+_CAPTIONS = {
+    "prognosis": (
+        f"BACC, precision, specificity and sensitivity are for conversion by {CONVERSION:g} "
+        "months, at a threshold from validation subjects. They, tdAUC and IBS use inverse "
+        "censoring weights. Risks are cause-specific: death and other dementias censor."
+    ),
+    "reliability": (
+        "From the MRI alone. ICC(3,1) of rescans and SRM of yearly change are of the logit; wCV is "
+        "of the probability. Atrophy sensitivity is our own definition: the share of AD subjects "
+        "whose change exceeds the smallest detectable change."
+    ),
+}
+_METHOD = Column("method", "Method", "text")
+_HOLM = "Holm's correction covers the rows of one task, test set and metric"
+
+
+def short_title(metric: str) -> str:
+    name, _, of_class = metric.partition(":")
+    stem, _, month = name.rpartition("_at_")
+    if name in _SHORT or not month.isdigit():
+        text = _SHORT.get(name, title(name))
+    else:
+        text = f"tdAUC at {month} m" if stem == "auc" else _SHORT.get(stem, title(stem))
+    return text + f" in {of_class}" * bool(of_class)
+
+
+def headline(results: Results) -> str:
+    return next(iter(results.reference.scores.metrics))
+
+
+def main_columns(results: Results) -> tuple[str, ...]:
+    metrics = results.reference.scores.metrics
+    return tuple(name for name in _ORDER.get(results.topic, _CLASSES) if name in metrics)
+
+
+def scores_table(heading: str, tasks: Sequence[Results], *, ablations: bool = False) -> Table:
+    """Tasks of one test set that have the same `main_columns`."""
+    first, metrics = tasks[0], main_columns(tasks[0])
+    families = [results.ablations if ablations else results.methods for results in tasks]
+    tested = any(row.tests for family in families for block in family.blocks for row in block.rows)
+    columns = [_METHOD, *map(_column, metrics), *[Column("p_holm", "p", "p")] * tested]
+    groups, notes = [], []
+    for results, family in zip(tasks, families, strict=True):
+        name = f"{results.task}: " * (len(tasks) > 1)
+        for block in family.blocks:
+            rows = [
+                [row.label, *(row.scores.metrics[m] for m in metrics), *[_p(row)] * tested]
+                for row in block.rows
+            ]
+            groups.append(Group(name + subjects(block), rows, led=True))
+        if family.failed:
+            rows = [[label, "failed"] for label in family.failed]
+            groups.append(Group(f"{name}No run finished", rows))
+        notes += [f"Not scored: {name}{label}. {why}" for label, why in family.absent.items()]
+    caption = [_CAPTIONS.get(first.topic) or _positive(tasks), "Ranges are 95% intervals."]
+    if tested:
+        test = "DeLong's test" if _has_delong(first) else "the paired bootstrap"
+        caption.append(
+            f"Rows under one heading have the same subjects. p compares their "
+            f"{short_title(headline(first))} with that of {first.reference.variant} by {test}, "
+            "with Holm's correction."
+        )
+    return Table(
+        f"{heading}: {first.test_set}", " ".join(filter(None, caption + notes)), columns, groups
+    )
+
+
+def by_class_table(results: Results) -> Table | None:
+    """Each class against the rest, or reliability within each diagnosis."""
+    of_reliability = results.topic == "reliability"
+    metrics = [m for m in results.reference.scores.metrics if ":" in m]
+    metrics = [m for m in metrics if not of_reliability or m.startswith(("icc", "srm"))]
+    if not metrics:
+        return None
+    stems = list(dict.fromkeys(name.partition(":")[0] for name in metrics))
+    if of_reliability:
+        metrics.sort(key=lambda name: name.startswith("srm"))
+    lines = (
+        [("", metrics)]
+        if of_reliability
+        else [
+            (name, [f"{stem}:{name}" for stem in stems])
+            for name in dict.fromkeys(metric.partition(":")[2] for metric in metrics)
+        ]
+    )
+    nobody = Estimate(reason="no subject has that diagnosis")
+    groups = [
+        Group(
+            f"{name} against the rest; " * bool(name) + subjects(block),
+            [[row.label, *(row.scores.metrics.get(m, nobody) for m in own)] for row in block.rows],
+            led=True,
+        )
+        for name, own in lines
+        for block in results.methods.blocks
+    ]
+    return Table(
+        f"{'Reliability by diagnosis' if of_reliability else f'{results.task} by class'}: "
+        + results.test_set,
+        "Pooling diagnoses inflates ICC and SRM. The diagnosis is that at the first MRI. "
+        * of_reliability
+        + "Ranges are 95% intervals.",
+        [_METHOD, *map(_column, metrics if of_reliability else stems)],
+        groups,
+    )
+
+
+def tests_table(heading: str, tasks: Sequence[Results], *, ablations: bool) -> Table | None:
+    """Every test of one test set."""
+    groups = []
+    for results in tasks:
+        family: Family = results.ablations if ablations else results.methods
+        for block in family.blocks:
+            rows = [_test_row(row, test) for row in block.rows for test in row.tests]
+            if rows:
+                against = f"{task_title(results)}, against {results.reference.variant}"
+                groups.append(Group(f"{against}; {subjects(block)}", rows))
+    columns = [_METHOD, Column("metric", "Metric", "text"), Column("difference", "Difference")]
+    for key, name in (("delong", "DeLong"), ("bootstrap", "Bootstrap")):
+        columns += [
+            Column(f"{key}_p", f"{name} p", "p"),
+            Column(f"{key}_p_holm", "after Holm", "p"),
+        ]
+    caption = (
+        "The row's value minus the reference's, on the same subjects and folds, with its 95% "
+        f"interval. Tests are two-sided. {_HOLM}; methods and ablations are corrected apart."
+    )
+    return Table(f"{heading}: {tasks[0].test_set}", caption, columns, groups) if groups else None
+
+
+def subgroups_table(results: Results, participant_level: bool) -> Table | None:
+    row = results.reference
+    if not row.scores.subgroups:
+        return None
+    shown, hidden = disclosure.shown_subgroups(row.scores.subgroups, participant_level)
+    metrics = list(row.scores.subgroups[0].metrics)
+    groups = [
+        Group(f"By {by}", [[g.name, g.people, *g.metrics.values()] for g in shown if g.by == by])
+        for by in dict.fromkeys(group.by for group in shown)
+    ]
+    caption = f"{row.label}. Ranges are 95% intervals."
+    if len(set(row.scores.folds)) > 1:
+        caption += (
+            " AUC and C-index are means over the folds that support them, weighted by their "
+            "subjects. The other metrics pool the folds."
+        )
+    return Table(
+        f"{results.task} by subgroup: {results.test_set}",
+        caption + f" {disclosure.left_out_note(hidden)}" * bool(hidden),
+        [
+            Column("subgroup", "Group", "text"),
+            Column("subjects", "Subjects"),
+            *map(_column, metrics),
+        ],
+        groups,
+    )
+
+
+def task_title(results: Results) -> str:
+    return "reliability" if results.topic == "reliability" else results.task
+
+
+def subjects(block: Block) -> str:
+    scores = block.rows[0].scores
+    counts = ", ".join(f"{count:,} {name}" for name, count in scores.counts.items())
+    text = f"{scores.people:,} subject{'s' * (scores.people != 1)}" + f" ({counts})" * bool(counts)
+    return text + f"; {block.scope}" * bool(block.scope)
+
+
+def adjusted_p(test: Comparison) -> Estimate:
+    """DeLong's where that test applies, and otherwise the bootstrap's."""
+    p = test.delong_p_holm if test.by_delong else test.bootstrap_p_holm
+    return Estimate(p, reason=test.reason * (p is None))
+
+
+def _column(metric: str) -> Column:
+    percent = metric.partition(":")[0].removesuffix(_AT) in _PERCENT
+    return Column(
+        metric, short_title(metric) + " (%)" * percent, "percent" if percent else "number"
+    )
+
+
+def _p(row: Row) -> Cell:
+    return adjusted_p(row.tests[0]) if row.tests else None
+
+
+def _has_delong(results: Results) -> bool:
+    return any(
+        row.tests[0].by_delong
+        for block in (*results.methods.blocks, *results.ablations.blocks)
+        for row in block.rows[1:]
+    )
+
+
+def _test_row(row: Row, test: Comparison) -> list[Cell]:
+    def cells(values: Iterable[float | None]) -> list[Cell]:
+        return [Estimate(p, reason=test.reason * (p is None)) for p in values]
+
+    exact = cells((test.delong_p, test.delong_p_holm)) if test.by_delong else [None, None]
+    resampled = cells((test.bootstrap_p, test.bootstrap_p_holm))
+    return [row.label, short_title(test.metric), test.difference, *exact, *resampled]
+
+
+def _positive(tasks: Sequence[Results]) -> str:
+    every = [results.reference.scores.predictions for results in tasks]
+    classes = [p.classes for p in every if isinstance(p, ClassPredictions)]
+    if not classes:
+        return ""
+    if len(classes[0]) > 2:
+        return "AUC is the mean over classes of each class against the rest."
+    names = " or ".join(dict.fromkeys(own[1] for own in classes))
+    return f"The positive class is {names}. Thresholds come from validation subjects."
