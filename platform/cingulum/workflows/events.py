@@ -30,7 +30,7 @@ def tag(name: str) -> str:
 
 
 class EventFile:
-    """One attempt's file, which replaces those of earlier attempts.
+    """One attempt's file, which empties those of earlier attempts.
 
     It starts from the checkpoint's history, so no step is missing that a killed attempt had not
     written yet, and none appears twice because it was done twice.
@@ -70,7 +70,7 @@ class EventFile:
         if not self._stored:
             for name in self._folder.files():
                 if name.rpartition("/")[2] < self._base:
-                    self._folder.delete(name)
+                    self._folder.write(name, b"")  # A reader whose file vanishes reads no more.
         self._stored = self._records
 
     def _add(self, **content: object) -> None:

@@ -35,6 +35,11 @@ class History:
 
 def check_tadpole(job: Job, settings: TadpoleSettings, workspace: Workspace) -> None:
     """Raise if the cohort may not be used, or lacks what the forecasts need."""
+    if any(c.role == "external" and c.name.lower() == settings.cohort.lower() for c in job.cohorts):
+        raise InputError(
+            f"Forecasts are learned from the training people of {settings.cohort}, which is "
+            "external. Take it out of `cohorts`, or name a training cohort in `study.tadpole`."
+        )
     made = {name.lower(): its for name, its in job.synthetic.items()}.get(settings.cohort.lower())
     if made is None:
         load_history(job, settings, workspace, "check")
