@@ -47,6 +47,11 @@ class Ensemble:
         descriptions = tuple(map(read_description, folders))
         keys = tuple(map(content_key, descriptions))
         for at, (folder, description) in enumerate(zip(folders, descriptions, strict=True)):
+            if not description.method.ours:
+                raise InputError(
+                    f"{folder.uri} is a model of {description.method.title}, which only serves "
+                    "for comparison. To score more people with it, give its job an external cohort."
+                )
             if keys[at] in keys[:at]:
                 raise InputError(f"{folder.uri} repeats another model. Give each one once.")
             first = _shared(descriptions[0])

@@ -54,10 +54,7 @@ class Model:
         """Open a model on the CPU. Nothing in the folder is ever run as code."""
         description = read_description(folder)
         files = _checked_files(folder, description)
-        targets = [head.target for head in description.heads]
-        predictor = Predictor(
-            description.architecture, targets, description.covariates, description.heads_read
-        )
+        predictor = _untrained(description)
         try:
             predictor.load_state_dict(load(files[_WEIGHTS]))
         except RuntimeError as error:
@@ -96,6 +93,16 @@ def copy_model(source: Workspace, target: Workspace) -> None:
     files |= {name: source.read(name) for name in (CARD, DESCRIPTION) if source.exists(name)}
     for name, data in files.items():
         target.write(name, data)
+
+
+def _untrained(description: Description) -> Predictor:
+    method, architecture = description.method, description.architecture
+    tasks = [head.target for head in description.heads], description.covariates
+    if method.ours:
+        return Predictor(architecture, *tasks, description.heads_read)
+    from cingulum.learning.baselines.network import Comparator  # which prediction never needs
+
+    return Comparator(method, architecture, description.preprocess.voxel_mm, *tasks)
 
 
 def _checked_files(folder: Workspace, description: Description) -> dict[str, bytes]:

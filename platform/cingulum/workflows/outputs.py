@@ -1,10 +1,13 @@
 """The heads' raw outputs for every visit of the test and validation people,"""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
+from cingulum.inference.fitting import head_outputs
+from cingulum.inference.model import Model
+from cingulum.learning.features import VisitFeatures
 from cingulum.learning.targets import Target
 from cingulum.records.errors import TrainingError
 from cingulum.store.results import Result
@@ -14,17 +17,16 @@ _IDS = ["person", "cohort", "visit"]
 
 
 def outputs_table(
-    visits: pd.DataFrame,
-    targets: Sequence[Target],
-    scored: Mapping[bool, tuple[np.ndarray, Sequence[np.ndarray]]],
+    model: Model, visits: pd.DataFrame, as_scanned: VisitFeatures, alone: VisitFeatures
 ) -> pd.DataFrame:
-    """`scored` holds rows of `visits` and their outputs, by whether PET was held back."""
-    table = visits[_IDS].reset_index(drop=True)
-    for mri_alone, (rows, outputs) in scored.items():
-        for target, output in zip(targets, outputs, strict=True):
+    """Run the heads on all scans, and on the MRI `alone`. A visit without features is NaN."""
+    table, predictor = visits[_IDS].reset_index(drop=True), model.predictor
+    for mri_alone, features in ((False, as_scanned), (True, alone)):
+        outputs = head_outputs(predictor, model.description.covariates, features, visits)
+        for target, output in zip(predictor.targets, outputs, strict=True):
             if not np.isfinite(output).all():
                 raise TrainingError(f"The model's {target.name} is not finite for some people.")
-            table = table.join(pd.DataFrame(output, rows, _names(target, mri_alone)))
+            table = table.join(pd.DataFrame(output, features.rows, _names(target, mri_alone)))
     return table
 
 

@@ -1,8 +1,9 @@
 """What each training worker does: pretrain, fine-tune, and predict for the test people."""
 
+import time
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,14 @@ import torch
 from cingulum.harmonize.harmoniser import Harmoniser
 from cingulum.inference.description import Description, Provenance
 from cingulum.inference.domain import Departure, fit_domain, sampled_rows
-from cingulum.inference.fitting import fit_heads, head_outputs, rows_to_fit
+from cingulum.inference.fitting import fit_heads, rows_to_fit
 from cingulum.inference.heads import Head
 from cingulum.inference.model import Model
+from cingulum.learning.baselines.diamond import PairedFeed
+from cingulum.learning.baselines.inputs import as_read_by
+from cingulum.learning.baselines.settings import Method
+from cingulum.learning.baselines.solving import solve_heads
+from cingulum.learning.baselines.supervised import Supervised
 from cingulum.learning.centring import fit_mean_volumes
 from cingulum.learning.covariates import Covariate
 from cingulum.learning.feed import Feed, Fetcher
@@ -29,6 +35,7 @@ from cingulum.learning.ranks import Ranks
 from cingulum.learning.state import State
 from cingulum.learning.views import MRI, PET, Views, scans_present
 from cingulum.store.results import Result
+from cingulum.workflows import comparison
 from cingulum.workflows.experiment import Experiment, Scans, pretraining_visits
 from cingulum.workflows.harmonisation import read_harmoniser
 from cingulum.workflows.model_writing import save_model
@@ -50,9 +57,14 @@ class Stages:
     ) -> None:
         self.experiment, self.job = experiment, experiment.job
         self.fetch, self.ranks, self.observe = fetch, ranks, observe
+        self.method, self.execution = self.job.method, self.job.execution
+        if not self.method.ours and ranks.device.type == "cpu":
+            # Only our own backbones are guarded against the CPU's wrong bfloat16 gradients.
+            self.execution = self.execution.model_copy(update={"precision": "float32"})
 
     def run(self) -> None:
-        steps = {"pretrain": self.pretrain, "finetune": self.finetune, "evaluate": self.evaluate}
+        finetune = self.finetune if self.method.ours else self.fit_comparison
+        steps = {"pretrain": self.pretrain, "finetune": finetune, "evaluate": self.evaluate}
         results = self.experiment.results
         for stage in self.ranks.agree(lambda: [s for s, r in results.items() if not r.complete]):
             torch.manual_seed(self.job.seed)  # for the initial weights, which all ranks share
@@ -60,18 +72,24 @@ class Stages:
 
     def pretrain(self, result: Result) -> None:
         """The result is a model without heads, which gives embeddings."""
-        experiment = self.experiment
-        predictor = Predictor(experiment.architecture, (), (), "features")
-        self._begin(predictor.encoders, experiment.start)
-        visits = pretraining_visits(self.job, experiment.development.visits)
+        experiment, job = self.experiment, self.job
+        visits = pretraining_visits(job, as_read_by(self.method, experiment.development.visits))
         training = visits[visits["split"] == "train"]
         targets = [t for t in experiment.supervision.targets if len(t.index_rows(training)) > 1]
-        objective = Pretraining(
-            predictor.encoders, visits, targets, self.job.pretrain, self.job.seed
+        if self.method.ours:
+            predictor = Predictor(experiment.architecture, (), (), "features")
+        else:
+            predictor = comparison.comparator(experiment, with_heads=False)
+        encoders, feed = predictor.encoders, self.feed(experiment.development)
+        self._begin(encoders, experiment.start)
+        trained = self._train(
+            Pretraining(encoders, visits, targets, job.pretrain, job.seed)
+            if self.method.ours
+            else comparison.pretraining(experiment, encoders, feed, visits, targets),
+            result,
         )
-        state = self._train(objective, result)
         model = Model(self._describe(result), predictor, self.harmoniser)
-        self.ranks.agree(lambda: self._finish(result, state, model))
+        self.ranks.agree(lambda: self._finish(result, trained, model))
 
     def finetune(self, result: Result) -> None:
         experiment, settings = self.experiment, self.job.finetune
@@ -79,7 +97,7 @@ class Stages:
         targets, covariates = supervision.targets, supervision.covariates
         predictor = Predictor(experiment.architecture, targets, covariates, settings.heads_read)
         self._begin(predictor.encoders, experiment.results.get("pretrain", experiment.start))
-        state = self._train(
+        trained = self._train(
             Finetuning(predictor, visits, covariates, settings, self.job.seed), result
         )
 
@@ -96,9 +114,28 @@ class Stages:
             domain = fit_domain(
                 visits, features, departures, targets, covariates, settings.pet_dropout > 0
             )
-            self._finish(result, state, Model(description, predictor, self.harmoniser, domain))
+            self._finish(result, trained, Model(description, predictor, self.harmoniser, domain))
 
         self.ranks.agree(write_model)
+
+    def fit_comparison(self, result: Result) -> None:
+        """Train a comparison method with the job's budget, or solve for its heads. One rank."""
+        experiment, job, started = self.experiment, self.job, time.monotonic()
+        visits = as_read_by(self.method, experiment.development.visits)
+        network = comparison.comparator(experiment, with_heads=True)
+        self._begin(network.encoders, experiment.results.get("pretrain"))
+        feed, covariates = self.feed(experiment.development), experiment.supervision.covariates
+        if self.method.original.linear:
+            notes = solve_heads(network, feed, visits, covariates)
+            trained = _summary(time.monotonic() - started)
+        else:
+            objective = Supervised(
+                network, visits, covariates, self.method.schedule(job.finetune), job.seed
+            )
+            notes, trained = [], self._train(objective, result)
+        heads, more = comparison.calibrated_heads(experiment, network, feed, visits)
+        description = self._describe(result, "features", heads, covariates, notes + more)
+        self._finish(result, trained, Model(description, network, self.harmoniser))
 
     def evaluate(self, result: Result) -> None:
         """Predict every visit of the test and validation people, with the model as stored."""
@@ -112,21 +149,20 @@ class Stages:
     def harmoniser(self) -> Harmoniser:
         return read_harmoniser(self.experiment.harmonised)
 
-    def feed(self, scans: Scans) -> Feed:
+    def feed(self, scans: Scans, single: bool = False) -> Feed:
+        """DiaMond reads a visit's two scans together, unless `single` ones are asked for."""
+        kind = PairedFeed if self.method.name == "diamond" and not single else Feed
         voxel_mm = self.job.preprocess.voxel_mm
-        return Feed(scans.visits, self.harmoniser, scans.rows, voxel_mm, self.fetch, self.ranks)
+        return kind(scans.visits, self.harmoniser, scans.rows, voxel_mm, self.fetch, self.ranks)
 
     def _outputs(self, model: Model, scans: Scans) -> pd.DataFrame:
         predictor, visits = model.predictor.to(self.ranks.device), scans.visits
+        if not self.method.ours:
+            return comparison.comparison_outputs(model, self.feed(scans), visits)
         views = Views.of(np.arange(len(visits)), scans_present(visits))
         features = exact_features(predictor.encoders, self.feed(scans), views)
         alone = features.at(np.flatnonzero(scans_present(visits)[:, MRI])).without(PET)
-        covariates = model.description.covariates
-        scored = {
-            mri_alone: (seen.rows, head_outputs(predictor, covariates, seen, visits))
-            for mri_alone, seen in ((False, features), (True, alone))
-        }
-        return outputs_table(visits, predictor.targets, scored)
+        return outputs_table(model, visits, features, alone)
 
     def _begin(self, encoders: Encoders, source: Result | None) -> None:
         development = self.experiment.development
@@ -134,27 +170,25 @@ class Stages:
             stored = Model.load(source.folder / "model").predictor.encoders.state_dict()
             encoders.load_state_dict({name: stored[name] for name in encoders.state_dict()})
         else:
-            fit_mean_volumes(encoders, self.feed(development), development.visits)
+            fit_mean_volumes(encoders, self.feed(development, single=True), development.visits)
 
-    def _train(self, objective: Objective, result: Result) -> State:
-        return train(
+    def _train(self, objective: Objective, result: Result) -> dict[str, Any]:
+        state = train(
             objective,
             self.feed(self.experiment.development),
             result.checkpoints,
-            self.job.execution,
+            self.execution,
             lambda state: self.observe(result.stage, state),
         )
+        return _summary(state.seconds, state)
 
-    def _finish(self, result: Result, state: State, model: Model) -> None:
+    def _finish(self, result: Result, trained: dict[str, Any], model: Model) -> None:
         device = self.ranks.device
-        summary = {
-            "history": state.history,
-            "best_step": state.best_step,
-            "best_score": state.best_score,
-            "seconds": state.seconds,
+        summary = trained | {
             "workers": self.ranks.world,
             "device": torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU",
-            "bfloat16": uses_bfloat16(self.job.execution.precision, device),
+            "bfloat16": bool(trained["history"])
+            and uses_bfloat16(self.execution.precision, device),
         }
         with result.publishing(summary) as folder:
             save_model(model, folder / "model")
@@ -169,6 +203,7 @@ class Stages:
     ) -> Description:
         lineage = result.lineage()
         return Description(
+            method=Method() if self.method.ours else self.method,
             architecture=self.experiment.architecture,
             heads_read=heads_read,
             heads=tuple(heads),
@@ -183,3 +218,13 @@ class Stages:
             ),
             notes=tuple(notes),
         )
+
+
+def _summary(seconds: float, state: State | None = None) -> dict[str, Any]:
+    """A model that was solved for has no `state`, and so no history."""
+    return {
+        "history": state.history if state else [],
+        "best_step": state.best_step if state else 0,
+        "best_score": state.best_score if state else None,
+        "seconds": seconds,
+    }

@@ -35,6 +35,10 @@ def starting_point(job: Job, workspace: Workspace, people: People, action: str) 
     from cingulum.inference.model import read_description  # which imports torch
 
     model = read_description(result.folder / "model")
+    if not model.method.ours:
+        raise InputError(
+            f"`start_from` is a network of {model.method.title}. Give one of Cingulum's own method."
+        )
     theirs = model.architecture.network.model_dump()
     ours = job.network.model_dump()
     differences = [f"network.{name}: {theirs[name]}" for name in ours if ours[name] != theirs[name]]

@@ -16,6 +16,8 @@ from cingulum.records.errors import InputError
 from cingulum.records.keys import content_key
 from cingulum.workflows.job import DEFAULT_TASKS, Job
 
+_MOST_FOR_VOXELS = 10_000  # training people; their products with one another must fit in memory
+
 
 @dataclass(frozen=True)
 class Supervision:
@@ -101,6 +103,8 @@ def _for_comparison(method: Method, ours: Supervision, training: pd.DataFrame) -
         scans = " and ".join(map(str.upper, method.needs))
         notes.append(f"{method.title} learns from and scores only visits with {scans}.")
     measure_columns(method.measures, training, targets)
+    if method.name == "voxels" and training["person"].nunique() > _MOST_FOR_VOXELS:
+        raise InputError(f"{method.title} takes {_MOST_FOR_VOXELS:,} training people at most.")
 
     if method.columns is None:
         known = {c.casefold(): c for c in training if training[c].notna().any()}
