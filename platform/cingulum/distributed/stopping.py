@@ -95,11 +95,12 @@ def _save_all(signal_name: str) -> None:
 
 
 def _watch(group: str, asked: threading.Event, ended: threading.Event) -> None:
-    store, key, was_draining = _store(), _key(f"training/{uuid.uuid4().hex}"), _draining()
+    store, key = _store(), _key(f"training/{uuid.uuid4().hex}")
+    heeded = not group and _draining()  # A task cannot move, so it saves once and goes on.
     while not ended.is_set():
         with suppress(Exception):  # The head may be away for a moment.
             store._internal_kv_put(key, uuid.uuid4().bytes)
-            if _asked("") or _asked(group) or (_draining() and not was_draining):
+            if _asked("") or _asked(group) or (_draining() and not heeded):
                 asked.set()
         ended.wait(_POLL_SECONDS)
     store._internal_kv_del(key)

@@ -14,6 +14,7 @@ from cingulum.records.mapper import Mapper
 from cingulum.records.progress import say
 from cingulum.records.visits import MODALITIES
 from cingulum.store.fingerprints import Unusable
+from cingulum.store.leases import holding
 from cingulum.store.results import Result
 from cingulum.store.workspace import Workspace
 from cingulum.workflows.exclusions import BY_A_USER, excessive_failures, summarise
@@ -110,7 +111,7 @@ def _carry_out(
     A PET reaches the template through its MRI, and would inherit that scan's faults. So where the
     MRI is set aside, the PET is prepared alone and judged on its own.
     """
-    possible = (scan for row in plan for scan in row if isinstance(scan, Scan))
+    possible = [scan for row in plan for scan in row if isinstance(scan, Scan)]
     records = stored_records(workspace, possible, {cohort.name for cohort in cohorts})
     rulings = read_rulings(workspace)
 
@@ -148,7 +149,9 @@ def _carry_out(
         ]
         if not missing:
             break
-        records |= make_scans(workspace, missing, settings, mapper)
+        # The same job twice takes turns. The second then finds each scan made.
+        with holding(Result.of(workspace, "scans", sorted(scan.name for scan in possible))):
+            records |= make_scans(workspace, missing, settings, mapper)
 
     return [
         {"row": at, "modality": modality, "alone": without_mri, **describe(scan)}
