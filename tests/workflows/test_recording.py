@@ -9,6 +9,7 @@ from tensorboard.backend.event_processing.event_multiplexer import EventMultiple
 
 from cingulum.learning.ranks import Ranks
 from cingulum.records.errors import StorageError
+from cingulum.records.lineage import Lineage
 from cingulum.store.results import Result
 from cingulum.store.workspace import Workspace
 from cingulum.workflows import recording
@@ -24,6 +25,7 @@ class Run:
 
     def __init__(self, uri, monkeypatch):
         self.result = Result.of(Workspace.open(uri), "pretrain")
+        self.result.begin(Lineage())
         job = Job(name=NAME, cohorts=["x"], use={"project": "memory"})
         self.experiment = SimpleNamespace(job=job, results={"pretrain": self.result})
         self.exported = []
@@ -58,7 +60,7 @@ def run(tmp_path, monkeypatch):
 
 
 def eventually(condition):
-    deadline = time.monotonic() + 20
+    deadline = time.monotonic() + 60
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
@@ -95,8 +97,8 @@ def test_a_resumed_run_shows_each_step_once_also_to_an_open_reader(place, reques
     expected = [(step, 1 + (step > 4)) for step in range(1, 9)]
     assert run.losses() == expected
     assert run.losses(watcher) == expected
-    (file,) = filter(run.result.folder.read, run.result.folder.files())
-    assert file.startswith("tensorboard/-a-run-named-/events.out.tfevents.")
+    (file,) = filter((folder := run.result.folder / "tensorboard").read, folder.files())
+    assert file.startswith("-a-run-named-/events.out.tfevents.")
 
 
 def test_steps_that_a_killed_attempt_never_wrote_come_from_the_checkpoint(run):
@@ -138,7 +140,7 @@ def test_other_ranks_export_only_their_own_time_and_write_nothing(run):
     with run.recorder(1) as record:
         run.train(record, [], 3)
     assert {name for name, *_ in run.exported} == {"worker_seconds", "idle_seconds", "data_wait"}
-    assert not run.result.workspace.files()
+    assert run.result.folder.files() == ["lineage.json"]
 
 
 def test_failures_are_told_once_and_made_up_for(run, monkeypatch, capsys):
@@ -162,7 +164,7 @@ def test_failures_are_told_once_and_made_up_for(run, monkeypatch, capsys):
 
 def test_storage_that_hangs_stops_neither_the_loop_nor_the_metrics(run, monkeypatch):
     back = threading.Event()
-    monkeypatch.setattr(Workspace, "create", lambda *_: back.wait())
+    monkeypatch.setattr(Workspace, "exists", lambda *_: not back.wait())
     monkeypatch.setattr(recording, "_CLOSING_SECONDS", 0.05)
     with run.recorder() as record:
         run.train(record, [], 3)

@@ -100,26 +100,26 @@ class Recorder:
         export("worker_seconds", now - self._counted, labels | {"device": device})
         self._counted = now
         export("idle_seconds", now - self._stepped, labels)
-        if not self._positions:
-            return
-        stage, position = list(self._positions.items())[-1]
-        labels = labels | {"stage": stage}
-        # An earlier attempt's speed says nothing of this one.
-        fresh = [r for r in position.history[-1:] if r["step"] >= position.first_step]
-        for record in fresh:
-            export("data_wait", record["data_wait"], labels)
-        if not self._ranks.leads:
-            return
-        export("step", position.step, labels)
-        export("steps", position.steps, labels)
-        for record in fresh:
+        positions = list(self._positions.items())
+        for stage, position in positions[-1:]:
+            for record in position.history[-1:]:
+                if record["step"] >= position.first_step:  # Else it is an earlier attempt's.
+                    self._export_record(record, labels | {"stage": stage})
+        for stage, position in positions if self._ranks.leads else ():
+            own = labels | {"stage": stage}
+            export("step", position.step, own)
+            export("steps", position.steps, own)
+            if scored := next((r for r in reversed(position.history) if "score" in r), None):
+                export("validation_score", scored["score"], own)
+
+    def _export_record(self, record: dict[str, float], labels: dict[str, str]) -> None:
+        export("data_wait", record["data_wait"], labels)
+        if self._ranks.leads:
             export("volumes_per_second", record["volumes_per_second"], labels)
             for name, value in record.items():
-                kind, _, term = tag(name).partition("/")
-                if kind == "loss":
+                group, _, term = tag(name).partition("/")
+                if group == "loss":
                     export("loss", value, labels | {"term": term})
-        if scored := next((r for r in reversed(position.history) if "score" in r), None):
-            export("validation_score", scored["score"], labels)
 
     def _store(self, last: bool) -> None:
         folder, known = self._last.folder, len(self._files)
@@ -133,9 +133,9 @@ class Recorder:
             for file in self._files.values():
                 file.flush()
         if not self._marked:
-            restarted = not folder.create(_RUNNING, b"1")
-            self._marked = True
+            restarted, self._marked = folder.exists(_RUNNING), True
             export("restarts", int(restarted), self._labels)
+            folder.write(_RUNNING, b"1")
         if last and self._orderly:
             folder.delete(_RUNNING)
 
