@@ -100,7 +100,7 @@ class Finetuning(Objective):
         for task, (target, rows) in enumerate(zip(self.targets, choice.rows, strict=True)):
             term = self._task_loss(task, outputs[task][np.searchsorted(visits.rows, rows)], rows)
             terms[f"loss/{target.name}"] = term
-            total = total + target.weight * term
+            total = total + self.schedule.weights.get(target.name, target.weight) * term
         return {"loss": total, **terms}
 
     def validate(self, features: Tensor) -> dict[str, float]:

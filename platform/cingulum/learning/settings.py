@@ -16,6 +16,7 @@ class NetworkSettings(Settings):
     width: int = Field(64, ge=8, le=256, multiple_of=8)  # channels of the first stage
     stages: int = Field(4, ge=1, le=4)
     stem: int = Field(7, ge=3, le=7)  # side of a ResNet's first kernel
+    stem_pool: bool = True  # a ResNet's max pooling after that kernel, which halves the map
     pool: int = Field(1, ge=1, le=8)  # cells per side that the last map is averaged into
     norm: Literal["group", "dsbn"] = "group"
     smooth_voxels: float = Field(0, ge=0, le=3)  # sigma of a Gaussian on every input
@@ -96,6 +97,7 @@ class FinetuneSettings(Schedule):
     validate_every: PositiveInt = 50
     patience: PositiveInt | None = 15
     distillation: NonNegativeFloat = 0.5  # γ of Eq. 13; each task has its own weight
+    weights: dict[str, NonNegativeFloat] = {}  # noqa: RUF012 (by task, in the loss alone)
     pet_dropout: Share = 0.3
     heads_read: Literal["features", "embeddings"] = "features"
     frozen: bool = False
@@ -110,4 +112,5 @@ class Execution(Settings):
     micro_batch: PositiveInt | None = None  # volumes per pass; None: as many as fit
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     activation_checkpointing: bool = False
+    compile: bool | None = None  # None: on a GPU, where the stage is long enough to gain
     checkpoint_seconds: NonNegativeFloat = 300

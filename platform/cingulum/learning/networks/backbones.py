@@ -99,7 +99,9 @@ def _resnet(
             module.__class__ = FirstConv3d if module is net.conv1 else GuardedConv3d
     # Without a bias before the first norm, the network could not tell x from 2x: PET's level.
     net.conv1.bias = nn.Parameter(torch.randn(settings.width) * _BIAS / settings.width**0.5)
-    stem = nn.Sequential(net.conv1, _ChannelsLast(), net.bn1, net.act, net.maxpool)
+    stem = nn.Sequential(net.conv1, _ChannelsLast(), net.bn1, net.act)
+    if settings.stem_pool:
+        stem.append(net.maxpool)
     stages = (net.layer1, net.layer2, net.layer3, net.layer4)[: settings.stages]
     channels = widths[settings.stages - 1] * (4 if block == "bottleneck" else 1)
     blocks = [each for stage in stages for each in stage]
