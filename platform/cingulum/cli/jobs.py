@@ -78,9 +78,7 @@ def stop(
     from cingulum.workflows.submission.follow import stop_job
 
     state = stop_job(job, address=address, any_owner=any_owner).state
-    if state in ("waiting", "running"):
-        typer.echo(f"{job} is told to stop, and is still {state}. It will do no more work.")
-    elif state == "stopped":
+    if state == "stopped":
         typer.echo(f"{job} is stopped. Submitting it again continues it.")
     else:
         typer.echo(f"{job} had already {state}.")

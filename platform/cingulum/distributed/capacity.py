@@ -61,6 +61,7 @@ class Capacity:
         """Settle the defaults, and raise if the job would wait for ever."""
         if not any(selects(wanted.labels, n.labels) for n in (*self.running, *self.startable)):
             raise self._no_such_node(wanted.labels)
+        self._require_memory(wanted.labels)
         if wanted.address and not wanted.workers:  # Others may need the rest.
             wanted = wanted.model_copy(update={"workers": 1})
         if wanted.gpu is None:
@@ -84,6 +85,15 @@ class Capacity:
         steady = _NOT_SPOT | labels
         found = any(selects(steady, n.labels) for n in (*self.running, *self.startable))
         return steady if found else labels
+
+    def _require_memory(self, labels: dict[str, str]) -> None:
+        """Preprocessing reserves memory, so it cannot start a type of node that declares none."""
+        kinds = [n for n in (*self.startable, *self.running) if n.room(Resources(labels=labels))]
+        if kinds and not any(n.resources.get("memory") for n in kinds):
+            raise InputError(
+                f"The autoscaler would never start a node of type {kinds[0].name} for this job. "
+                "Give `memory`, in bytes, among that type's `resources`."
+            )
 
     def _no_such_node(self, labels: dict[str, str]) -> Exception:
         every = (*self.running, *self.startable)

@@ -3,7 +3,6 @@
 import json
 import logging
 import os
-import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -12,10 +11,12 @@ from typing import TYPE_CHECKING, Any, Self
 from unittest import mock
 
 from cingulum.distributed.capacity import selects
+from cingulum.distributed.context import connected_ray
 from cingulum.distributed.embedded import embedded_ray
 from cingulum.distributed.parcel import SHIPPED, parcel
 from cingulum.distributed.reach import Sources, probe
 from cingulum.distributed.settings import Resources, on_labels
+from cingulum.distributed.stopping import stop_on_signals
 from cingulum.records.errors import CingulumError, InputError, Refusal
 from cingulum.records.progress import say
 
@@ -25,12 +26,7 @@ if TYPE_CHECKING:
 
 def leaves_this_machine(resources: Resources) -> bool:
     """Say whether work may go to other machines: to an address, or to the caller's own Ray."""
-    return bool(resources.address) or _callers_ray()
-
-
-def _callers_ray() -> bool:
-    ray = sys.modules.get("ray")
-    return bool(ray and ray.is_initialized())
+    return bool(resources.address) or bool(connected_ray())
 
 
 class Cluster(ExitStack):
@@ -54,6 +50,7 @@ class Cluster(ExitStack):
     def __enter__(self) -> Self:
         with ExitStack() as on_failure:
             on_failure.push(self)
+            self.enter_context(stop_on_signals())
             if leaves_this_machine(self.resources):
                 self.connect()
                 self._admit()
@@ -73,13 +70,14 @@ class Cluster(ExitStack):
     def connect(self) -> None:
         if self._connected:
             return
-        if not _callers_ray():
+        if not connected_ray():
             if self.resources.address:
                 self._join(self.resources.address)
             else:
                 say("Starting Ray on this machine.")
                 fewest = (self.resources.workers or 1) * (self.resources.cpus_per_worker or 1)
                 self.enter_context(embedded_ray(fewest))
+        self.enter_context(stop_on_signals())  # Ray has taken SIGTERM for itself.
         self._connected = True
 
     def _join(self, address: str) -> None:

@@ -7,6 +7,9 @@ answer, and imports Ray, after which a private Ray can no longer be kept to this
 import asyncio
 import hashlib
 import os
+import shlex
+import time
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -16,6 +19,13 @@ import requests
 
 from cingulum.records.errors import CingulumError, InputError
 
+ACTIVE = ("PENDING", "RUNNING")
+_ERRAND_SECONDS = 600
+_KILL = """import ray, sys
+from ray.dashboard.modules.job import common
+ray.init("auto")
+name = common.JOB_ACTOR_NAME_TEMPLATE.format(job_id=sys.argv[1])
+ray.kill(ray.get_actor(name, common.SUPERVISOR_ACTOR_RAY_NAMESPACE))"""
 _TIMEOUT_SECONDS = (10, 120)  # to connect, and to answer
 _TOKEN = (
     "Get it with `ray get-auth-token` on the head, and put it in ~/.ray/auth_token, in the file "
@@ -54,19 +64,38 @@ class JobsClient:
         return True
 
     def jobs(self) -> list[dict[str, Any]]:
-        return self._json("GET", "/api/jobs/")
+        return list(map(_corrected, self._json("GET", "/api/jobs/")))
 
     def job(self, job: str) -> dict[str, Any]:
-        return self._json("GET", _path(job))
+        return _corrected(self._json("GET", _path(job)))
 
     def logs(self, job: str) -> str:
         return self._json("GET", f"{_path(job)}/logs")["logs"]
 
     def stop(self, job: str) -> None:
-        self._request("POST", f"{_path(job)}/stop")
+        """Ray's own request reaches a job that waits for a node only once it has one."""
+        if self.job(job)["status"] == "PENDING":
+            self.on_head(python("-c", _KILL, job), {})
+        else:
+            self._request("POST", f"{_path(job)}/stop")
 
-    def delete(self, job: str) -> None:
+    def wait(self, job: str, seconds: float) -> dict[str, Any]:
+        """Return a job's details once it has ended."""
+        deadline = time.monotonic() + seconds
+        while (details := self.job(job))["status"] in ACTIVE:
+            if time.monotonic() > deadline:
+                raise ClusterError(f"{job} has not ended in {seconds} s. Look at {self.address}.")
+            time.sleep(0.25)
+        return details
+
+    def on_head(self, command: str, environment: dict[str, Any]) -> list[str]:
+        """Run a short command on the head, and return the lines of its output."""
+        job = f"cingulum-errand-{uuid.uuid4().hex[:10]}"
+        self.submit(job, entrypoint=command, runtime_env=environment)
+        message = self.wait(job, _ERRAND_SECONDS)["message"]
+        output = self.logs(job).strip() or message
         self._request("DELETE", _path(job))
+        return output.splitlines()
 
     def state(self, kind: str, **equal: str) -> list[dict[str, Any]]:
         """List `tasks`, `actors` or `placement_groups` whose fields have the given values."""
@@ -137,6 +166,17 @@ class JobsClient:
             f"Ray's job server does not answer at {self.address}. Give the head's dashboard port, "
             "usually 8265, and check your tunnel or port forward. Running jobs are not affected."
         )
+
+
+def python(*arguments: str) -> str:
+    """Return an entrypoint. With `exec`, the signal that stops it meets no shell on the way."""
+    return shlex.join(["exec", "python", *arguments])
+
+
+def _corrected(job: dict[str, Any]) -> dict[str, Any]:
+    """Ray counts a job that `stop` took off the queue as failed."""
+    withdrawn = job["error_type"] == "JOB_SUPERVISOR_ACTOR_DIED" and "ray.kill" in job["message"]
+    return job | {"status": "STOPPED"} if withdrawn else job
 
 
 def _path(job: str) -> str:

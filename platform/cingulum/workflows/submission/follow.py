@@ -8,15 +8,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from cingulum.distributed.jobs import ClusterError, JobsClient
+from cingulum.distributed.jobs import ACTIVE, ClusterError, JobsClient
 from cingulum.records.documents import did_you_mean
 from cingulum.records.errors import InputError, TrainingError
 from cingulum.records.progress import say
 from cingulum.registry.log import current_user
 
 FORMAT = "1"  # of a job's metadata
-ACTIVE = ("PENDING", "RUNNING")
-STOP_SECONDS = 120  # for a last checkpoint, before the driver is killed
+STOP_SECONDS = 270  # for a last checkpoint, before the driver is killed
 _AGAIN = "Submitting it again continues it."
 
 
@@ -75,10 +74,7 @@ def stop_job(job: str, *, address: str | None = None, any_owner: bool = False) -
         if not any_owner and owner.casefold() != current_user().casefold():
             raise InputError(f"The job {job} is {owner}'s. To stop it anyway, add --any-owner.")
         client.stop(job)
-        # A job that waits for a node only learns of this once it has one.
-        deadline = time.monotonic() + (STOP_SECONDS + 60 if details["status"] == "RUNNING" else 15)
-        while (details := client.job(job))["status"] in ACTIVE and time.monotonic() < deadline:
-            time.sleep(0.5)
+        details = client.wait(job, STOP_SECONDS + 60)
     return _described(client, details)
 
 

@@ -2,16 +2,13 @@
 
 import json
 import os
-import shlex
-import time
-import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import yaml
 
-from cingulum.distributed.jobs import ClusterError, JobsClient
+from cingulum.distributed.jobs import ACTIVE, ClusterError, JobsClient, python
 from cingulum.distributed.parcel import SHIPPED, parcel, requirements
 from cingulum.distributed.preflight import VERDICT
 from cingulum.distributed.reach import Sources, probe
@@ -27,9 +24,9 @@ from cingulum.workflows.check import check, check_storage
 from cingulum.workflows.job import Job
 from cingulum.workflows.job_file import load_job
 from cingulum.workflows.placement import needs, sources
-from cingulum.workflows.submission.follow import ACTIVE, FORMAT, STOP_SECONDS
+from cingulum.workflows.submission.follow import FORMAT, STOP_SECONDS
 
-_PREFLIGHT_SECONDS = 600
+_DRIVER_BYTES = 2**28
 
 
 @dataclass(frozen=True)
@@ -59,7 +56,7 @@ def submit(
     workspace, client = Workspace.open(workspace), JobsClient(address)
     _require_ray(client)
     series, files = _checked(job, workspace)
-    if running := _running(client, series):
+    if running := _running(client, _attempts(client, series)):
         return running
 
     say(f"The job {job.name} passes its checks. Trying the nodes of {client.address}.")
@@ -73,10 +70,12 @@ def submit(
     settings = job.model_dump(mode="json", exclude_unset=True)
     workspace.write(path := f"submissions/{content_key(settings)}.yaml", _yaml(settings))
     request = {
-        "entrypoint": _python(
-            "cingulum", "run", workspace.path(path), "--workspace", workspace.uri
+        "entrypoint": python(
+            "-m", "cingulum", "run", workspace.path(path), "--workspace", workspace.uri
         ),
         "entrypoint_label_selector": driver,
+        # An autoscaler starts no node for a driver that asks for nothing. No selector: the head.
+        "entrypoint_memory": _DRIVER_BYTES if driver else None,
         "runtime_env": environment,
         "metadata": {
             "cingulum": FORMAT,
@@ -90,7 +89,7 @@ def submit(
     }
     while True:  # Submitters of one job choose the same id, which the cluster gives to one.
         earlier = _attempts(client, series)
-        if running := _running(client, series):
+        if running := _running(client, earlier):
             return running
         number = 1 + max((int(e["submission_id"].rpartition("-")[2]) for e in earlier), default=0)
         if client.submit(job_id := f"{series}-{number}", **request):
@@ -128,8 +127,8 @@ def _attempts(client: JobsClient, series: str) -> list[dict[str, Any]]:
     return [job for job in client.jobs() if (job["metadata"] or {}).get("series") == series]
 
 
-def _running(client: JobsClient, series: str) -> Submitted | None:
-    for job in _attempts(client, series):
+def _running(client: JobsClient, attempts: list[dict[str, Any]]) -> Submitted | None:
+    for job in attempts:
         if job["status"] in ACTIVE:
             owner, resources = job["metadata"]["owner"], job["metadata"]["resources"]
             return Submitted(job["submission_id"], client.address, False, owner, resources)
@@ -140,18 +139,8 @@ def _preflight(
     client: JobsClient, environment: Any, workspace: Workspace, note: str, wanted: Resources
 ) -> tuple[Resources, dict[str, str]]:
     """Return the resources with their defaults settled, and the driver's label selector."""
-    job = f"cingulum-preflight-{uuid.uuid4().hex[:10]}"
     arguments = workspace.uri, note, wanted.model_dump_json()
-    command = _python("cingulum.distributed.preflight", *arguments)
-    client.submit(job, entrypoint=command, runtime_env=environment)
-    deadline = time.monotonic() + _PREFLIGHT_SECONDS
-    while (details := client.job(job))["status"] in ACTIVE:
-        if time.monotonic() > deadline:
-            client.stop(job)
-            raise ClusterError(f"The head did not finish the check {job}. Look at its dashboard.")
-        time.sleep(0.25)
-    lines = client.logs(job).strip().splitlines() or [details["message"]]
-    client.delete(job)
+    lines = client.on_head(python("-m", "cingulum.distributed.preflight", *arguments), environment)
     found = [json.loads(x.removeprefix(VERDICT)) for x in lines if x.startswith(VERDICT)]
     if not found:
         raise ClusterError(
@@ -161,11 +150,6 @@ def _preflight(
     if "error" in (verdict := found[0]):
         raise getattr(errors, verdict["kind"])(verdict["error"])
     return Resources.model_validate(verdict["resources"]), verdict["driver"]
-
-
-def _python(module: str, *arguments: str) -> str:
-    """With `exec`, the signal that stops a job meets no shell that would end before it does."""
-    return shlex.join(["exec", "python", "-m", module, *arguments])
 
 
 def _yaml(settings: dict[str, Any]) -> bytes:
