@@ -117,7 +117,7 @@ def network(backbone: str) -> nn.Module:
 
 
 def step_ends(objective: Pretraining, data: Iterable[Batch], mixed: bool) -> list[float]:
-    """Train, with MONAI's networks in place of ours, and return the time at which each step ends."""
+    """Train with MONAI's networks in place of ours, and return the time at each step's end."""
     device, ends = next(objective.parameters()).device, []
     for modality in MODALITIES:
         online, momentum = (network(objective.network.architecture.network.backbone) for _ in "ab")
