@@ -7,6 +7,7 @@ from cingulum.learning.features import VisitFeatures
 from cingulum.learning.probe import LinearProbe, spread_and_rank
 from cingulum.learning.validation import validation_score
 from cingulum.learning.views import MRI, PET
+from cingulum.store.volumes import encode_volume
 from support import learning as tiny
 
 
@@ -61,3 +62,15 @@ def test_mean_volumes_come_from_each_training_persons_first_scan():
         names = visits[visits["split"] == "train"].groupby("person")[f"{modality}_volume"].first()
         expected = np.mean([tiny.volume(name) for name in names.dropna()], axis=0, dtype=float)
         np.testing.assert_allclose(encoders.mean_volume(modality), expected, atol=1e-6)
+
+
+def test_a_voxel_outside_a_scans_mask_moves_neither_the_mean_nor_the_features():
+    visits = tiny.table([{"person": p, "mri_volume": p} for p in "abc"])
+    scans = {name: np.full(tiny.SHAPE, -2, np.float16) for name in "abc"}
+    scans["a"][0] = scans["b"][:2] = scans["c"][0] = 0
+    encoders = tiny.pretraining(visits, network=tiny.architecture(("mri",))).network
+    feed = tiny.feed_of(visits, read=lambda name: encode_volume(scans[name]))
+    fit_mean_volumes(encoders, feed, visits)
+    np.testing.assert_array_equal(encoders.mean_volume("mri"), scans["a"])
+    a, b = encoders("mri", torch.tensor(np.array([scans["a"], scans["b"]])).float())
+    torch.testing.assert_close(a, b)

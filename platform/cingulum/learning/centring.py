@@ -17,7 +17,10 @@ _MOST_PEOPLE = 256
 
 @torch.no_grad()
 def fit_mean_volumes(encoders: Encoders, feed: Feed, visits: pd.DataFrame) -> None:
-    """Average the first harmonised scan of training people, spread evenly over the table."""
+    """Average the first harmonised scan of training people, spread evenly over the table.
+
+    A voxel's mean is over the scans whose mask holds it.
+    """
     present = scans_present(visits) & (visits["split"] == "train").to_numpy(dtype=bool)[:, None]
     for number, modality in enumerate(MODALITIES):
         if (mean := encoders.mean_volume(modality)) is None:
@@ -26,9 +29,12 @@ def fit_mean_volumes(encoders: Encoders, feed: Feed, visits: pd.DataFrame) -> No
         rows = rows[~visits["person"].iloc[rows].duplicated().to_numpy()]
         rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _MOST_PEOPLE), dtype=int)]
         views = Views.of(rows, present & (np.arange(len(MODALITIES)) == number))
-        total = torch.zeros(mean.shape, dtype=torch.float64, device=feed.ranks.device)
+        total = torch.zeros(2, *mean.shape, dtype=torch.float64, device=feed.ranks.device)
         with closing(feed.stream(inference_plan(views, feed))) as batches:
             for batch in batches:
                 if len(batch.mine):
-                    total += feed.load(batch, batch.views[batch.mine])[1].double().sum(dim=0)
-        mean.copy_(feed.ranks.sum_(total) / len(rows))
+                    volumes = feed.load(batch, batch.views[batch.mine])[1]
+                    total[0] += volumes.sum(dim=0, dtype=torch.float64)
+                    total[1] += volumes.count_nonzero(dim=0)
+        sums, counts = feed.ranks.sum_(total)
+        mean.copy_(sums / counts.clamp(min=1))

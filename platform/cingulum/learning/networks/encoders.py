@@ -33,6 +33,14 @@ def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     )
 
 
+def centred(volumes: Tensor, mean: Tensor | None) -> Tensor:
+    """Return each scan's departure from the `mean` scan. Outside its own mask there is none.
+
+    Otherwise a rim voxel that falls in or out of the mask would be the scan's loudest signal.
+    """
+    return volumes if mean is None else (volumes - mean) * (volumes != 0)
+
+
 class Encoders(nn.Module):
     """One backbone for each modality, and one projection head for all.
 
@@ -67,8 +75,7 @@ class Encoders(nn.Module):
         augment: Callable[[Tensor], Tensor] | None = None,
     ) -> Tensor:
         """f(x): harmonised [B, X, Y, Z] → [B, features]."""
-        if (mean := self.mean_volume(modality)) is not None:
-            volumes = volumes - mean
+        volumes = centred(volumes, self.mean_volume(modality))
         known = self.architecture.scanners.get(modality, ())
         numbers = [known.index(name) if name in known else -1 for name in scanners]
         volumes = augment(volumes) if augment else volumes
