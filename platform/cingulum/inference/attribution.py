@@ -11,6 +11,7 @@ from cingulum.inference.answers import Answer, TaskAnswer
 from cingulum.inference.heads import Head
 from cingulum.inference.inputs import Input
 from cingulum.learning.covariates import encode_covariates
+from cingulum.learning.networks.encoders import centred
 from cingulum.records.visits import Modality
 
 FWHM_MM = 16
@@ -54,8 +55,7 @@ def _raw_maps(its: Input, answer: Answer) -> Maps:
             score = _score(head, output[0], task, "pet" in seen)
             slopes = torch.autograd.grad(score, [volumes[m] for m in seen], retain_graph=True)
             for modality, slope in zip(seen, slopes, strict=True):
-                mean = predictor.encoders.mean_volume(modality)
-                departure = its.volumes[modality] - (0 if mean is None else mean)
+                departure = centred(its.volumes[modality], predictor.encoders.mean_volume(modality))
                 maps[head.target.name, modality] = (departure * slope)[0].numpy()
     return maps
 

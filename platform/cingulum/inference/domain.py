@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from cingulum.imaging.settings import VERSION
 from cingulum.learning.covariates import Covariate
 from cingulum.learning.features import VisitFeatures
-from cingulum.learning.networks.encoders import SCANNER_COLUMNS, Encoders
+from cingulum.learning.networks.encoders import SCANNER_COLUMNS, Encoders, centred
 from cingulum.learning.targets import Target
 from cingulum.learning.views import MRI, scans_present
 from cingulum.records.settings import Settings
@@ -37,8 +37,7 @@ class Departure(nn.Module):
         self.encoders = encoders
 
     def forward(self, modality: Modality, volumes: Tensor, *_: object) -> Tensor:
-        mean = self.encoders.mean_volume(modality)
-        squares = (volumes if mean is None else volumes - mean).square()
+        squares = centred(volumes, self.encoders.mean_volume(modality)).square()
         return F.adaptive_avg_pool3d(squares, 2).flatten(1).clamp(min=1e-12).log() / 2
 
 

@@ -1,6 +1,6 @@
 """The heads' raw outputs for every visit of the test and validation people,"""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -44,9 +44,14 @@ def read_outputs(
     A row is NaN where the visit lacks a scan that the method needs. With `mri_alone`, the heads
     are not given the PET; a method that needs it, or that reads no scan, is then NaN throughout.
     """
-    table = result.folder.read_table(_FILE).set_index(_IDS)
-    table = table.loc[pd.MultiIndex.from_frame(visits[_IDS])]
-    return [table[_names(target, mri_alone)].to_numpy(dtype=float) for target in targets]
+    table = result.folder.read_table(_FILE)
+    place = {ids: row for row, ids in enumerate(_ids(table))}
+    rows = [place[ids] for ids in _ids(visits)]
+    return [table[_names(target, mri_alone)].to_numpy(dtype=float)[rows] for target in targets]
+
+
+def _ids(visits: pd.DataFrame) -> Iterator[tuple[str, ...]]:
+    return zip(*(visits[column].tolist() for column in _IDS), strict=True)
 
 
 def _names(target: Target, mri_alone: bool) -> list[str]:

@@ -16,7 +16,7 @@ from cingulum.learning.baselines.settings import Method
 from cingulum.learning.covariates import Covariate
 from cingulum.learning.features import VisitFeatures
 from cingulum.learning.feed import Feed
-from cingulum.learning.networks.encoders import Architecture, Encoders
+from cingulum.learning.networks.encoders import Architecture, Encoders, centred
 from cingulum.learning.networks.fusion import Predictor
 from cingulum.learning.passes import exact_features
 from cingulum.learning.targets import Target
@@ -45,7 +45,7 @@ class Readers(Encoders):
         scans = volumes.unbind(dim=1) if volumes.ndim == 5 else (volumes,)
         names = sorted(MODALITIES, key=lambda name: name != modality)
         channels = [
-            self._prepared(scan - self.get_buffer(f"{name}_mean"), augment)
+            self._prepared(centred(scan, self.mean_volume(name)), augment)
             for name, scan in zip(names, scans, strict=False)
         ]
         return self.backbones[modality](torch.stack(channels, dim=1)).float()

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from cingulum.learning.feed import Feed
+from cingulum.learning.networks.encoders import centred
 from cingulum.learning.passes import inference_plan
 from cingulum.learning.views import Views
 
@@ -50,8 +51,8 @@ def weighted_sums(feed: Feed, views: Views, mean: Tensor, weights: np.ndarray) -
 def _centred(feed: Feed, views: Views, mean: Tensor) -> Iterator[tuple[int, Tensor]]:
     """Yield the position of each few scans, and their [B, voxels of the brain]."""
     inside, at = torch.nonzero(mean.flatten())[:, 0], 0
-    centre = mean.flatten()[inside]
     with closing(feed.stream(inference_plan(views, feed))) as batches:
         for batch in batches:
-            yield at, feed.load(batch, batch.views)[1].flatten(1).index_select(1, inside) - centre
+            scans = feed.load(batch, batch.views)[1].flatten(1).index_select(1, inside)
+            yield at, centred(scans, mean.flatten()[inside])
             at += len(batch.views)
