@@ -1,5 +1,6 @@
 """What decides a preprocessed volume."""
 
+import math
 from typing import Literal
 
 from pydantic import Field, field_validator, model_validator
@@ -11,6 +12,12 @@ from cingulum.store.sources import absolute
 VERSION: int = 1
 
 ReferenceRegion = Literal["whole_cerebellum", "cerebellar_grey", "pons"]
+_EXTENT_MM = (160, 192, 160)
+
+
+def grid_shape(voxel_mm: float) -> tuple[int, int, int]:
+    x, y, z = (math.ceil(extent / voxel_mm - 1e-6) for extent in _EXTENT_MM)
+    return x, y, z
 
 
 class PreprocessSettings(Settings):

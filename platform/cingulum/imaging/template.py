@@ -11,12 +11,12 @@ import numpy as np
 from isal import igzip
 
 from cingulum.imaging.regions import REGIONS, Tissue
+from cingulum.imaging.settings import grid_shape
 from cingulum.imaging.volume import Volume, transform
 from cingulum.records.errors import InputError
 
 Map = Literal["t1", "gm", "wm", "mask"]
 
-_EXTENT_MM = (160, 192, 160)
 _CENTRE_MM = (0.0, -17.5, 6.5)
 
 
@@ -25,7 +25,7 @@ def grid(voxel_mm: float) -> tuple[tuple[int, int, int], np.ndarray]:
 
     It is symmetric about x = 0, so flipping axis 0 swaps left and right.
     """
-    x, y, z = (math.ceil(extent / voxel_mm - 1e-6) for extent in _EXTENT_MM)
+    x, y, z = grid_shape(voxel_mm)
     affine = np.diag([voxel_mm, voxel_mm, voxel_mm, 1.0])
     affine[:3, 3] = _CENTRE_MM - voxel_mm * (np.array([x, y, z]) - 1) / 2
     return (x, y, z), affine

@@ -9,16 +9,11 @@ from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
 from cingulum.learning.compiling import call
+from cingulum.learning.cost import RESNET_DEPTHS, SLICES, SWIN_DEPTHS, SWIN_SIDE
 from cingulum.learning.networks.convolutions import FirstConv3d, GuardedConv3d
 from cingulum.learning.networks.norms import DomainBatchNorm, group_norm
 from cingulum.learning.settings import NetworkSettings
 
-_RESNETS = {
-    "resnet10": ("basic", [1, 1, 1, 1]),
-    "resnet18": ("basic", [2, 2, 2, 2]),
-    "resnet50": ("bottleneck", [3, 4, 6, 3]),
-}
-_SLICES = 16  # axial slices that a 2D backbone averages over
 _BIAS = 0.35  # of the size of the first convolution's output, for inputs with an SD of 0.25
 _BRANCH_GAIN = 0.1
 
@@ -47,7 +42,7 @@ class Backbone(nn.Module):
         """`scanners` numbers each volume's scanner, for DSBN. By default they count as unseen."""
         x, copies = volumes[:, None], 1
         if self.planar:
-            copies, height = _SLICES, volumes.shape[-1]
+            copies, height = SLICES, volumes.shape[-1]
             levels = [height * (level + 2) // (copies + 3) for level in range(copies)]
             x = volumes[..., levels].movedim(-1, 1).flatten(0, 1)[:, None]
         for norm in self._domain_norms:
@@ -78,11 +73,12 @@ def _resnet(
 ) -> tuple[list[nn.Module], int]:
     from monai.networks.nets import ResNet  # MONAI takes seconds to import.
 
-    block, depths = _RESNETS[settings.backbone.removesuffix("-2d")]
+    depths = RESNET_DEPTHS[settings.backbone.removesuffix("-2d")]
+    block = "bottleneck" if settings.backbone.startswith("resnet50") else "basic"
     widths = [settings.width * 2**stage for stage in range(4)]
     net = ResNet(
         block,
-        depths,
+        list(depths),
         widths,
         spatial_dims=2 if planar else 3,
         n_input_channels=1,
@@ -117,9 +113,9 @@ def _swin(settings: NetworkSettings) -> tuple[list[nn.Module], int]:
     net = SwinTransformer(
         in_chans=1,
         embed_dim=settings.width,
-        window_size=(4, 4, 4),
-        patch_size=(4, 4, 4),
-        depths=(2, 2, 6, 2),
+        window_size=(SWIN_SIDE,) * 3,
+        patch_size=(SWIN_SIDE,) * 3,
+        depths=SWIN_DEPTHS,
         num_heads=[max(settings.width // 32, 1) * 2**stage for stage in range(4)],
         downsample="mergingv2",
     )
