@@ -14,9 +14,9 @@ FIRST = VISITS.drop_duplicates("person")
 WHEN = FIRST[["person", "day", "known"]]
 
 
-def scores(scans):
-    """The forecaster meets the scans of a quarter of its people, as it does in a study."""
-    forecaster = Forecaster(PAST, scans[FIRST["rid"] <= 9075])
+def scores(scans, people=300):
+    """The forecaster meets the scans of a fifth of its people, as it does in a study."""
+    forecaster = Forecaster(PAST[PAST["rid"] <= 9000 + people], scans[: people // 5])
     table = submission(TESTED.to_series(), forecaster.forecast(VISITS, scans, TESTED, DAYS))
     return {name: e.value for name, e in score(table, later_visits(VISITS, TESTED)).items()}
 
@@ -29,6 +29,11 @@ def test_telling_scans_help_noise_does_little_harm_and_intervals_hold_about_half
         assert telling[name] < 0.92 * none[name] and useless[name] < 1.05 * none[name]
     for row in (none, telling, useless):
         assert row["cpa:adas13"] < 0.08 and row["cpa:ventricles_icv"] < 0.08
+
+
+def test_ten_peoples_useless_scans_do_not_spoil_the_diagnosis():
+    useless = WHEN.assign(output=np.random.default_rng(0).normal(size=len(FIRST)))
+    assert scores(useless, 50)["mauc:diagnosis"] > scores(WHEN, 50)["mauc:diagnosis"] - 0.02
 
 
 def test_a_gappy_or_extreme_history_gives_ordered_forecasts_in_range():
@@ -45,6 +50,14 @@ def test_a_gappy_or_extreme_history_gives_ordered_forecasts_in_range():
     for name, ceiling in (("adas13", 85), ("ventricles_icv", 1)):
         value, low, high = made[name].T
         assert ((low >= 0) & (low <= value) & (value <= high) & (high <= ceiling)).all()
+
+
+def test_intervals_do_not_narrow_with_time_though_the_training_people_suggest_it():
+    noise = np.random.default_rng(0).normal(size=len(PAST)) * 12 / (1 + PAST["year"]) ** 2
+    forecaster = Forecaster(PAST.assign(adas13=(42 + noise).clip(0, 85)), WHEN)
+    made = forecaster.forecast(FIRST.assign(adas13=42.0), WHEN, TESTED[:1], DAYS - 800)
+    width = made["adas13"][:, 2] - made["adas13"][:, 1]
+    assert width[-1] > 0.95 * width[0]
 
 
 def test_too_few_people_cannot_be_learned_from():

@@ -72,3 +72,14 @@ def test_harmonisation_hides_the_site_and_keeps_the_disease(prepared, modality):
     for region, planted in effects[0].items():
         assert (planted > 0) == (region == "amyloid")
         assert effects[1][region] / planted > 0.9
+
+
+def test_clinical_columns_follow_the_disease_and_change_nothing_else(tmp_path):
+    workspace, settings = Workspace.open(tmp_path), SyntheticSettings(subjects=16, voxel_mm=8)
+    plain = pd.read_csv(synthesise(workspace, "demo", settings, map), dtype=str)
+    uri = synthesise(workspace, "demo", settings.model_copy(update={"clinical": True}), None)
+    assert pd.read_csv(uri, dtype=str)[plain.columns].equals(plain)
+    means = pd.read_csv(uri).groupby("diagnosis").mean(numeric_only=True)
+    rise = means.loc["AD"] - means.loc["CN"]
+    assert rise["hippocampus"] < 0 and rise["adas13"] > 15
+    assert (rise[["ventricles_icv", "apoe4", "tau", "neurodegeneration"]] > 0).all()

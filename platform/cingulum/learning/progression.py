@@ -5,7 +5,7 @@ the scores. `scans` has `person`, `day`, `known`, and a network's outputs in all
 A forecast made on some day reads only the rows whose `known` lies before it.
 
 Every model is linear in the person's state and in that state times the years ahead. Scores are
-modelled on the logit of their range, so that forecasts and intervals stay inside it.
+modelled on the logit of their range, so that change levels off towards its ends.
 """
 
 from dataclasses import dataclass
@@ -22,10 +22,12 @@ from cingulum.metrics.weights import Undefined
 from cingulum.records.visits import DAYS_PER_MONTH, DIAGNOSES, FORECAST_CEILINGS
 
 _YEAR = 12 * DAYS_PER_MONTH
-_EDGE = 0.002  # of a score's range: a value at either end is moved in by this much
+# Shares by which a score's range is widened at each end, or a step near an end would look huge.
+_PADDING = {"adas13": 0.06, "ventricles_icv": 0.001}
 _FOLDS = 5
 _PENALTIES = (1, 5, 25, 125)
 _PEOPLE_PER_COMPONENT, _MOST_COMPONENTS = 10, 6
+_HALF_TRUSTED = 30  # people with a scan. Scaling its features down raises their penalty.
 _MOST_SDS = 4
 _SPREAD_FEATURES = len(DIAGNOSES) + len(FORECAST_CEILINGS)  # the first columns of `_clinical`
 _SCAN = "scan:"
@@ -77,7 +79,7 @@ class Forecaster:
     def forecast(
         self, observed: pd.DataFrame, scans: pd.DataFrame, people: pd.Index, days: np.ndarray
     ) -> dict[str, np.ndarray]:
-        """Forecast on day 0 for `days`: [people × days, 3] by target.
+        """Forecast on day 0 for rising `days`: [people × days, 3] by target.
 
         These are the classes' probabilities, or a score's median, lower and upper quartile.
         """
@@ -89,8 +91,11 @@ class Forecaster:
         forecasts = {"diagnosis": chances}
         for score, model in self._scores.items():
             last = _logit(state[[score]].to_numpy(), score)
-            change = model.quartiles(*self._design(state, score, when))
-            forecasts[score] = FORECAST_CEILINGS[score] * expit(last + change)
+            design, spread = self._design(state, score, when)
+            # Whatever a small sample suggests, a later day is no surer than an earlier one.
+            size = np.maximum.accumulate(model.size.predict(spread).reshape(-1, len(days)), axis=1)
+            change = model.centre.predict(design)[:, None] + np.outer(size, model.errors)
+            forecasts[score] = _from_logit(last + change, score)
         return forecasts
 
     def now(self, observed: pd.DataFrame, scans: pd.DataFrame, people: pd.Index) -> pd.DataFrame:
@@ -128,7 +133,8 @@ class Forecaster:
         """
         outputs = state.filter(like=_SCAN).dropna()
         state, self._components = state.loc[outputs.index], None
-        count = state["person"].nunique() // _PEOPLE_PER_COMPONENT
+        people = state["person"].nunique()
+        count, self._trust = people // _PEOPLE_PER_COMPONENT, people / (people + _HALF_TRUSTED)
         if not count or not outputs.std().gt(0).any():
             return
         self._outputs = StandardScaler().fit(outputs.to_numpy())
@@ -158,7 +164,8 @@ class Forecaster:
             components = self._components.transform(np.nan_to_num(surprise))
             scanned = ~np.isnan(surprise[:, 0])
             components[~scanned] = 0
-            features = np.column_stack([features, components.clip(-_MOST_SDS, _MOST_SDS)])
+            components = self._trust * components.clip(-_MOST_SDS, _MOST_SDS)
+            features = np.column_stack([features, components])
         measured = state[f"{target}_day"]
         years = (when - measured.fillna(state["day"]).to_numpy()) / _YEAR
         ahead = np.log1p(years) if target == "diagnosis" else years / 2
@@ -198,11 +205,6 @@ class _Change:
         )
         return cls(Ridge(penalty).fit(design, change, weight), size, quartiles)
 
-    def quartiles(self, design: np.ndarray, spread: np.ndarray) -> np.ndarray:
-        return self.centre.predict(design)[:, None] + np.outer(
-            self.size.predict(spread), self.errors
-        )
-
 
 def _clinical(state: pd.DataFrame, typical_age: float) -> np.ndarray:
     columns = {name: state["diagnosis"] == k for k, name in enumerate(DIAGNOSES)}
@@ -221,7 +223,13 @@ def _known_at(moments: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _logit(values: np.ndarray, score: str) -> np.ndarray:
-    return logit(np.clip(values / FORECAST_CEILINGS[score], _EDGE, 1 - _EDGE))
+    padding = _PADDING[score]
+    return logit((values / FORECAST_CEILINGS[score] + padding) / (1 + 2 * padding))
+
+
+def _from_logit(levels: np.ndarray, score: str) -> np.ndarray:
+    padding = _PADDING[score]
+    return FORECAST_CEILINGS[score] * (expit(levels) * (1 + 2 * padding) - padding).clip(0, 1)
 
 
 def _evenly(people: pd.Series) -> np.ndarray:

@@ -13,7 +13,7 @@ from cingulum.records.errors import InputError, Refusal
 from cingulum.records.lineage import Lineage
 from cingulum.store.results import Result
 from cingulum.workflows.job import Job
-from cingulum.workflows.outputs import outputs_table, write_outputs
+from cingulum.workflows.outputs import write_outputs
 from cingulum.workflows.study.settings import CROSS_VALIDATION, MAIN
 from cingulum.workflows.study.tested import Tested
 from cingulum.workflows.tadpole.forecasting import CARRIED_FORWARD, forecast_and_score
@@ -41,8 +41,9 @@ def fold(desk, visits, number, variant=MAIN, also_fitted=()):
     development, testing = scans[scans["split"] != "test"], scans[scans["split"] == "test"]
     result = Result.of(desk.workspace, "evaluate", variant, number, list(scans["pace"]))
     result.begin(Lineage.of("fine-tuning", [*development["person"], *also_fitted], []))
-    stored = {False: (scans.index, [scans[["pace"]].to_numpy()])}
-    write_outputs(result, [outputs_table(scans, TARGETS, stored)])
+    write_outputs(
+        result, [scans[["person", "cohort", "visit"]].join(scans["pace"].rename("pace/0"))]
+    )
     experiment = SimpleNamespace(
         job=JOB,
         results={"evaluate": result},
