@@ -104,6 +104,9 @@ class Estimates(Mapping[str, Estimate]):
             return np.nan
         return float(np.mean(values)) if values else np.nan
 
+    def people(self, name: str) -> int:
+        return sum(map(len, self.measures[name][0].folds.values()))
+
     def __getitem__(self, name: str) -> Estimate:
         return self.draws(name).estimate()
 

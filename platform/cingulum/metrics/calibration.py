@@ -17,8 +17,7 @@ def bin_means(weights: Array, key: Array, values: Array, bins: int) -> Array:
     masses = mass_below(weights, key, cuts)
     sums = mass_below(weights * values[:, None], key, cuts)
     edges = np.arange(1, bins)[:, None] / bins * masses[-1]
-    after = np.array([np.count_nonzero(masses <= edge, axis=0) for edge in edges], int)
-    after = after.reshape(edges.shape).clip(max=len(masses) - 1)
+    after = _first_above(masses, edges)
     (m0, m1), (s0, s1) = (
         [np.take_along_axis(running, place, axis=0) for place in (after - 1, after)]
         for running in (masses, sums)
@@ -44,3 +43,13 @@ def calibrated_event(truth: Array, probabilities: Array) -> tuple[Array, Array]:
     if probabilities.shape[1] == 2:
         return truth == 1, probabilities[:, 1]
     return truth == probabilities.argmax(axis=1), probabilities.max(axis=1)
+
+
+def _first_above(rising: Array, edges: Array) -> Array:
+    """Search each column of `rising` [n, B] for its `edges` [k, B], all at once, by bisection."""
+    low, high = np.zeros(edges.shape, int), np.full(edges.shape, len(rising) - 1)
+    for _ in range(len(rising).bit_length()):
+        middle = (low + high) // 2
+        above = np.take_along_axis(rising, middle, axis=0) > edges
+        low, high = np.where(above, low, middle), np.where(above, middle, high)
+    return high

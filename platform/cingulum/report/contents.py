@@ -55,6 +55,14 @@ class Scores:
     def people(self) -> int:
         return len(self.folds)
 
+    @property
+    def tally(self) -> str:
+        names = {"0": "negative", "1": "positive"} if list(self.counts) == ["0", "1"] else {}
+        return ", ".join(
+            f"{count:,} {names.get(name, 'of class ' * name[:1].isdigit() + name)}"
+            for name, count in self.counts.items()
+        )
+
     def summary(self) -> dict[str, Any]:
         """The overall counts and metrics as JSON values: no subgroup, and no one's prediction."""
         metrics = {name: asdict(estimate) for name, estimate in self.metrics.items()}

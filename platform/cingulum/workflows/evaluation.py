@@ -106,10 +106,11 @@ def read_answers(
 
 
 def is_adapted(experiment: Experiment, description: Description, visits: pd.DataFrame) -> bool:
-    """Say whether a fitted stage saw scans of these test people, or their external cohort."""
-    seen = {cohort.name for cohort in description.provenance.cohorts}
-    external = visits["cohort"][visits["split"] == "external"]
-    return bool(experiment.adapted.intersection(visits["person"]) or seen.intersection(external))
+    """Say whether a fitted stage saw scans of one test set's people, or their external cohort."""
+    first, seen = visits.iloc[0], {cohort.name for cohort in description.provenance.cohorts}
+    if first["split"] == "external" and first["cohort"] in seen:
+        return True
+    return bool(experiment.adapted) and bool(visits["person"].isin(experiment.adapted).any())
 
 
 def rows_by_test_set(experiment: Experiment) -> dict[str, Array]:

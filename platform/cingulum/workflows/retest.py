@@ -74,8 +74,9 @@ def _people(visits: pd.DataFrame) -> pd.DataFrame:
     """Return the rows of each person's `first` and `last` MRI, the `days` between those, and the
     rows of their first `scan` and `rescan` of one day. Without a rescan, those two are equal.
     """
-    scans = visits[["person", "cohort", "days", "fold", "diagnosis", "mri_volume"]]
-    scans = scans.assign(row=np.arange(len(scans))).sort_values(["person", "cohort", "days", "row"])
+    codes = {c: pd.factorize(visits[c], sort=True)[0] for c in ("person", "cohort", "mri_volume")}
+    scans = pd.DataFrame(codes | {"days": visits["days"].to_numpy(), "row": range(len(visits))})
+    scans = scans.sort_values(["person", "cohort", "days", "row"])
     # Each cohort counts days from its own first visit, and an MRI has a row for each of its PETs.
     scans = scans[scans["cohort"] == scans.groupby("person")["cohort"].transform("first")]
     scans = scans.drop_duplicates(["person", "mri_volume"])
@@ -86,8 +87,8 @@ def _people(visits: pd.DataFrame) -> pd.DataFrame:
     pairs = pairs.drop_duplicates("person").set_index("person").reindex(first.index)
     return pd.DataFrame(
         {
-            "fold": first["fold"],
-            "diagnosis": first["diagnosis"].fillna(""),
+            "fold": visits["fold"].to_numpy()[first["row"]],
+            "diagnosis": visits["diagnosis"].fillna("").to_numpy()[first["row"]],
             "first": first["row"],
             "last": last["row"],
             "days": last["days"] - first["days"],

@@ -14,9 +14,14 @@ Topic = Literal["diagnosis", "biomarkers", "classes", "numbers", "prognosis", "r
 @dataclass(frozen=True)
 class Row:
     variant: str
-    label: str  # with what a reader must know: reimplementation, adapted, failed folds
+    name: str  # with what a reader must know: reimplementation, failed folds
+    adapted: bool
     scores: Scores
     tests: Sequence[Comparison] = ()  # against the first row of its block, the headline's first
+
+    @property
+    def label(self) -> str:
+        return self.name + " (adapted)" * self.adapted
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,11 @@ class Results:
     methods: Family
     ablations: Family
     common: Block | None  # every method, on the subjects that they all score
+    share: bool  # whether the test set is one cohort's share of another
+
+    @property
+    def headline(self) -> str:
+        return next(iter(self.reference.scores.metrics))
 
     @property
     def reference(self) -> Row:

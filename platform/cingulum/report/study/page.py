@@ -9,8 +9,12 @@ from typing import TypeVar
 from cingulum.report.page import data_uri, text_as_text
 from cingulum.report.run import render_results
 from cingulum.report.study import tables
+from cingulum.report.study.canvas import Picture
 from cingulum.report.study.contents import Results, StudyReport, Topic
-from cingulum.report.study.figures import Painter, Picture
+from cingulum.report.study.curves import curves
+from cingulum.report.study.forest import forest
+from cingulum.report.study.radar import radar
+from cingulum.report.study.wording import task_title
 from cingulum.report.tables import Table
 
 REPORT = "report.html"
@@ -73,23 +77,23 @@ class _Book:
 def study_files(report: StudyReport) -> dict[str, bytes]:
     """Return the files by name. The page is the last."""
     book, sets = _Book(report.synthetic), _grouped(report.results, lambda r: r.test_set)
+    wholes = {name: tasks for name, tasks in sets.items() if not tasks[0].share}
     with text_as_text():
-        painter = Painter(report)
-        overview = book.add([painter.radar(sets)])
-        sections = list(_sections(report, sets, painter, book))
+        overview = book.add([radar(report, wholes)])
+        sections = list(_sections(report, sets, book))
     page = render_results(
         "study.html",
         report=report,
         overview=overview,
-        cards=_cards(sets),
+        cards=_cards(wholes),
         sections=[s for s in sections if s.exhibits or s.notes],
-        task_title=tables.task_title,
+        task_title=task_title,
     )
     return book.files | {REPORT: page.encode()}
 
 
 def _sections(
-    report: StudyReport, sets: dict[str, list[Results]], painter: Painter, book: _Book
+    report: StudyReport, sets: dict[str, list[Results]], book: _Book
 ) -> Iterator[_Section]:
     def given(name: str, title: str) -> _Section:
         return _Section(name, title, book.add(report.tables.get(name, ())))
@@ -99,7 +103,7 @@ def _sections(
         for tasks in _alike([results for results in report.results if results.topic == topic]):
             exhibits += book.add([tables.scores_table(_heading(tasks), tasks)])
             exhibits += book.add(map(tables.by_class_table, tasks))
-            exhibits += book.add(p for results in tasks for p in _curves(results, painter))
+            exhibits += book.add(p for results in tasks for p in curves(report, results))
         yield _Section(topic, title, exhibits, report.unscored.get(topic, ()))
         if topic == "prognosis":
             yield given("tadpole", "TADPOLE")
@@ -109,11 +113,9 @@ def _sections(
         ablated = [
             r for r in every if r.ablations.blocks or r.ablations.failed or r.ablations.absent
         ]
-        exhibits += book.add([painter.ablations(ablated)])
+        exhibits += book.add([forest(report, ablated)])
         for tasks in _alike(ablated):
-            table = tables.scores_table(
-                f"Ablations, {_heading(tasks).lower()}", tasks, ablations=True
-            )
+            table = tables.scores_table(f"{_heading(tasks)}, ablations", tasks, ablations=True)
             exhibits += book.add([table], folded=len(exhibits) > 1)
     yield _Section("ablations", "Ablations", exhibits)
 
@@ -128,16 +130,6 @@ def _sections(
     yield given("search", "Search")
     yield given("subjects", "Subjects")
     yield given("record", "Record of the study")
-
-
-def _curves(results: Results, painter: Painter) -> Iterator[Picture | None]:
-    """Draw all subjects, and then those whom every method scores, if they are others."""
-    if results.topic == "reliability":
-        return
-    everyone, common = results.methods.blocks[0], results.common
-    yield painter.curves(results, everyone)
-    if common and len(common.rows) > len(everyone.rows) and results.topic != "numbers":
-        yield painter.curves(results, common)
 
 
 def _alike(every: Sequence[Results]) -> list[list[Results]]:

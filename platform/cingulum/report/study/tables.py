@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 
 from cingulum.metrics.bootstrap import Estimate
 from cingulum.metrics.comparison import Comparison
-from cingulum.metrics.suites import CONVERSION, HORIZONS, title
+from cingulum.metrics.suites import CONVERSION, HORIZONS
 from cingulum.report import disclosure
 from cingulum.report.contents import ClassPredictions
-from cingulum.report.study.contents import Block, Family, Results, Row
+from cingulum.report.study.contents import Family, Results, Row
+from cingulum.report.study.wording import adjusted_p, short_title, subjects, task_title
 from cingulum.report.tables import Cell, Column, Group, Table
 
 _AT = f"_at_{CONVERSION:g}"
@@ -15,17 +16,6 @@ _DECISIONS = ["balanced_accuracy", "precision", "specificity", "sensitivity", "f
 _PERCENT = {
     *_DECISIONS,
     *("ece", "sensitivity_at_80_specificity", "within_subject_cv", "atrophy_sensitivity"),
-}
-_SHORT = {
-    "balanced_accuracy": "BACC",
-    "sensitivity_at_80_specificity": "Sens. at 80% spec.",
-    "ece": "ECE",
-    "icc": "ICC",
-    "within_subject_cv": "wCV",
-    "integrated_brier": "IBS",
-    "mae": "MAE",
-    "mae_guessing_mean": "MAE of the mean",
-    "rmse": "RMSE",
 }
 _CLASSES = [*_DECISIONS, "sensitivity_at_80_specificity", "auc", "ece"]
 _ORDER = {
@@ -50,21 +40,7 @@ _CAPTIONS = {
     ),
 }
 _METHOD = Column("method", "Method", "text")
-_HOLM = "Holm's correction covers the rows of one task, test set and metric"
-
-
-def short_title(metric: str) -> str:
-    name, _, of_class = metric.partition(":")
-    stem, _, month = name.rpartition("_at_")
-    if name in _SHORT or not month.isdigit():
-        text = _SHORT.get(name, title(name))
-    else:
-        text = f"tdAUC at {month} m" if stem == "auc" else _SHORT.get(stem, title(stem))
-    return text + f" in {of_class}" * bool(of_class)
-
-
-def headline(results: Results) -> str:
-    return next(iter(results.reference.scores.metrics))
+_RANGES = "Ranges are 95% intervals."
 
 
 def main_columns(results: Results) -> tuple[str, ...]:
@@ -78,9 +54,10 @@ def scores_table(heading: str, tasks: Sequence[Results], *, ablations: bool = Fa
     families = [results.ablations if ablations else results.methods for results in tasks]
     tested = any(row.tests for family in families for block in family.blocks for row in block.rows)
     columns = [_METHOD, *map(_column, metrics), *[Column("p_holm", "p", "p")] * tested]
-    groups, notes = [], []
+    groups = []
+    absent: dict[str, dict[str, None]] = {}
     for results, family in zip(tasks, families, strict=True):
-        name = f"{results.task}: " * (len(tasks) > 1)
+        name = f"{results.task}; " * (len(tasks) > 1)
         for block in family.blocks:
             rows = [
                 [row.label, *(row.scores.metrics[m] for m in metrics), *[_p(row)] * tested]
@@ -90,57 +67,43 @@ def scores_table(heading: str, tasks: Sequence[Results], *, ablations: bool = Fa
         if family.failed:
             rows = [[label, "failed"] for label in family.failed]
             groups.append(Group(f"{name}No run finished", rows))
-        notes += [f"Not scored: {name}{label}. {why}" for label, why in family.absent.items()]
-    caption = [_CAPTIONS.get(first.topic) or _positive(tasks), "Ranges are 95% intervals."]
+        for label, why in family.absent.items():
+            absent.setdefault(why, {})[label] = None
+    caption = [_CAPTIONS.get(first.topic) or _positive(tasks), _RANGES]
     if tested:
         test = "DeLong's test" if _has_delong(first) else "the paired bootstrap"
         caption.append(
             f"Rows under one heading have the same subjects. p compares their "
-            f"{short_title(headline(first))} with that of {first.reference.variant} by {test}, "
+            f"{short_title(first.headline)} with that of {first.reference.variant} by {test}, "
             "with Holm's correction."
         )
-    return Table(
-        f"{heading}: {first.test_set}", " ".join(filter(None, caption + notes)), columns, groups
-    )
+    caption += [f"Not scored: {', '.join(labels)}. {why}" for why, labels in absent.items()]
+    return Table(f"{heading}: {first.test_set}", " ".join(filter(None, caption)), columns, groups)
 
 
 def by_class_table(results: Results) -> Table | None:
-    """Each class against the rest, or reliability within each diagnosis."""
-    of_reliability = results.topic == "reliability"
-    metrics = [m for m in results.reference.scores.metrics if ":" in m]
-    metrics = [m for m in metrics if not of_reliability or m.startswith(("icc", "srm"))]
-    if not metrics:
-        return None
-    stems = list(dict.fromkeys(name.partition(":")[0] for name in metrics))
-    if of_reliability:
-        metrics.sort(key=lambda name: name.startswith("srm"))
-    lines = (
-        [("", metrics)]
-        if of_reliability
-        else [
-            (name, [f"{stem}:{name}" for stem in stems])
-            for name in dict.fromkeys(metric.partition(":")[2] for metric in metrics)
-        ]
-    )
+    """Each class against the rest, or for reliability its metrics within each diagnosis."""
+    parts = [name.split(":", 1) for name in results.reference.scores.metrics if ":" in name]
+    if results.topic == "reliability":
+        metrics = [f"{stem}:{of}" for want in ("icc", "srm") for stem, of in parts if stem == want]
+        heading, columns, lines = "Reliability by diagnosis", metrics, {"": metrics}
+        caption = "Pooling diagnoses inflates ICC and SRM. The diagnosis is that at the first MRI. "
+    else:
+        heading, caption = f"By class ({results.task})", ""
+        columns = list(dict.fromkeys(stem for stem, _ in parts))
+        lines = {f"{of} against the rest; ": [f"{c}:{of}" for c in columns] for _, of in parts}
     nobody = Estimate(reason="no subject has that diagnosis")
     groups = [
         Group(
-            f"{name} against the rest; " * bool(name) + subjects(block),
+            name + subjects(block),
             [[row.label, *(row.scores.metrics.get(m, nobody) for m in own)] for row in block.rows],
             led=True,
         )
-        for name, own in lines
+        for name, own in lines.items()
         for block in results.methods.blocks
     ]
-    return Table(
-        f"{'Reliability by diagnosis' if of_reliability else f'{results.task} by class'}: "
-        + results.test_set,
-        "Pooling diagnoses inflates ICC and SRM. The diagnosis is that at the first MRI. "
-        * of_reliability
-        + "Ranges are 95% intervals.",
-        [_METHOD, *map(_column, metrics if of_reliability else stems)],
-        groups,
-    )
+    title, caption = f"{heading}: {results.test_set}", f"{caption}{_RANGES}"
+    return Table(title, caption, [_METHOD, *map(_column, columns)], groups) if columns else None
 
 
 def tests_table(heading: str, tasks: Sequence[Results], *, ablations: bool) -> Table | None:
@@ -161,7 +124,8 @@ def tests_table(heading: str, tasks: Sequence[Results], *, ablations: bool) -> T
         ]
     caption = (
         "The row's value minus the reference's, on the same subjects and folds, with its 95% "
-        f"interval. Tests are two-sided. {_HOLM}; methods and ablations are corrected apart."
+        "interval. Tests are two-sided, and a bootstrap p is at least 0.002. Holm's correction "
+        "covers this table's rows of one task and metric."
     )
     return Table(f"{heading}: {tasks[0].test_set}", caption, columns, groups) if groups else None
 
@@ -176,14 +140,14 @@ def subgroups_table(results: Results, participant_level: bool) -> Table | None:
         Group(f"By {by}", [[g.name, g.people, *g.metrics.values()] for g in shown if g.by == by])
         for by in dict.fromkeys(group.by for group in shown)
     ]
-    caption = f"{row.label}. Ranges are 95% intervals."
+    caption = f"{row.label}. {_RANGES}"
     if len(set(row.scores.folds)) > 1:
         caption += (
             " AUC and C-index are means over the folds that support them, weighted by their "
             "subjects. The other metrics pool the folds."
         )
     return Table(
-        f"{results.task} by subgroup: {results.test_set}",
+        f"Subgroups ({results.task}): {results.test_set}",
         caption + f" {disclosure.left_out_note(hidden)}" * bool(hidden),
         [
             Column("subgroup", "Group", "text"),
@@ -192,23 +156,6 @@ def subgroups_table(results: Results, participant_level: bool) -> Table | None:
         ],
         groups,
     )
-
-
-def task_title(results: Results) -> str:
-    return "reliability" if results.topic == "reliability" else results.task
-
-
-def subjects(block: Block) -> str:
-    scores = block.rows[0].scores
-    counts = ", ".join(f"{count:,} {name}" for name, count in scores.counts.items())
-    text = f"{scores.people:,} subject{'s' * (scores.people != 1)}" + f" ({counts})" * bool(counts)
-    return text + f"; {block.scope}" * bool(block.scope)
-
-
-def adjusted_p(test: Comparison) -> Estimate:
-    """DeLong's where that test applies, and otherwise the bootstrap's."""
-    p = test.delong_p_holm if test.by_delong else test.bootstrap_p_holm
-    return Estimate(p, reason=test.reason * (p is None))
 
 
 def _column(metric: str) -> Column:
@@ -246,5 +193,9 @@ def _positive(tasks: Sequence[Results]) -> str:
         return ""
     if len(classes[0]) > 2:
         return "AUC is the mean over classes of each class against the rest."
-    names = " or ".join(dict.fromkeys(own[1] for own in classes))
-    return f"The positive class is {names}. Thresholds come from validation subjects."
+    names = dict.fromkeys(own[1] for own in classes if tuple(own) != ("0", "1"))
+    positive = f"The positive class is {' or '.join(names)}. " * bool(names)
+    return (
+        f"{positive}Thresholds come from validation subjects. Resampling inflates ECE, so its "
+        "interval lies mostly above it."
+    )

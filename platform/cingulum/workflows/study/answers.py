@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -37,9 +36,9 @@ class TestSet:
     __test__ = False  # for pytest
 
     title: str
+    cohorts: tuple[str, ...]
     external: bool
     whole: str | None = None  # of one cohort's share of a cross-validation: the title of it all
-    cohort: str | None = None
 
 
 @dataclass(frozen=True)
@@ -147,12 +146,12 @@ def _test_sets(run: Tested, visits: pd.DataFrame) -> Iterator[tuple[TestSet, Arr
     trained = " + ".join(sorted(set(run.experiment.development.visits["cohort"])))
     external = (visits["split"] == "external").to_numpy(bool)
     whole = f"{trained}, {run.protocol}"
-    if not external.all():
-        yield TestSet(whole, False), np.flatnonzero(~external)
-    pooled = visits["cohort"][~external].nunique() > 1
-    for outside, name in product((False, True), sorted(set(visits["cohort"]))):
-        rows = np.flatnonzero((visits["cohort"] == name).to_numpy(bool) & (external == outside))
-        if len(rows) and outside:
-            yield TestSet(f"{trained} → {name}{' (ensemble)' * (run.fold is not None)}", True), rows
-        elif len(rows) and pooled:
-            yield TestSet(f"{name} within the {run.protocol}", False, whole, name), rows
+    held, outside = (tuple(sorted(set(visits["cohort"][rows]))) for rows in (~external, external))
+    if held:
+        yield TestSet(whole, held, False), np.flatnonzero(~external)
+    for name in held if len(held) > 1 else ():
+        share = TestSet(f"{trained} → {name}, {run.protocol}", (name,), False, whole)
+        yield share, np.flatnonzero(visits["cohort"] == name)
+    for name in outside:
+        title = f"{trained} → {name}{', ensemble' * (run.fold is not None)}"
+        yield TestSet(title, (name,), True), np.flatnonzero(visits["cohort"] == name)

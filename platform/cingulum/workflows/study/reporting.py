@@ -143,7 +143,7 @@ def _add(
         wholes = [r for r in scored.results if (r.test_set, r.task) == (test_set.whole, task)]
         groups = wholes[0].reference.scores.subgroups if wholes else []
         shown = {(g.by, g.name) for g in shown_subgroups(groups, participant_level)[0]}
-        if ("cohort", test_set.cohort) not in shown:
+        if ("cohort", *test_set.cohorts) not in shown:
             return
     elif panel.topic != "reliability":
         scored.predictions += _predictions(panel)

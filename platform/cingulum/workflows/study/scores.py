@@ -46,14 +46,16 @@ def score_panel(panel: Panel, variants: Mapping[str, Variant], participant_level
     scorer = _Scorer(panel, variants, participant_level)
     ablations = [name for name, variant in variants.items() if variant.kind == "ablation"]
     methods = scorer.family([name for name in variants if name not in ablations], whole=True)
-    names = list(dict.fromkeys(row.variant for block in methods.blocks for row in block.rows))
+    scored = {row.variant for block in methods.blocks for row in block.rows}
+    names = [name for name in variants if name in scored]
     try:
         sample = scorer.sample(names)
         common = Block(scorer.scope(sample), [scorer.row(name, sample) for name in names])
     except Unscored:
         common = None
     ablated = scorer.family([] if panel.test_set.whole else ablations, whole=False)
-    return Results(panel.target.name, panel.topic, panel.test_set.title, methods, ablated, common)
+    title, share = panel.test_set.title, bool(panel.test_set.whole)
+    return Results(panel.target.name, panel.topic, title, methods, ablated, common, share)
 
 
 class _Scorer:
@@ -70,12 +72,13 @@ class _Scorer:
 
     def sample(self, names: Sequence[str]) -> _Sample:
         """The folds that these variants and the reference share, and the visits that all answer."""
-        parts = [self.panel.parts[name] for name in (self.reference, *names)]
-        folds = sorted(set.intersection(*map(set, parts)), key=lambda fold: fold or 0)
+        names = [self.reference, *names]
+        shared = set.intersection(*(set(self.panel.parts[name]) for name in names))
+        folds = sorted(shared, key=lambda fold: fold or 0)
         if not folds:
             raise Unscored(f"it shares no finished fold with {self.reference}")
-        answered = [np.unique(np.concatenate([its[f].rows for f in folds])) for its in parts]
-        rows = np.flatnonzero(np.bincount(np.concatenate(answered)) == len(parts))
+        answered = [self._answered(name, folds) for name in names]
+        rows = np.flatnonzero(np.bincount(np.concatenate(answered)) == len(names))
         if not len(self.panel.visits):
             raise Unscored("no subject there has a label for it")
         if not len(rows):
@@ -126,16 +129,25 @@ class _Scorer:
                 if panel.topic == "reliability"
                 else answers.scores(subgroups=divided)
             )
-            label = variant.label + " (adapted)" * (name in panel.adapted)
-            label += f" ({_listed(variant.failed)} failed)" * bool(variant.failed)
-            self._rows[name, sample] = Row(name, label, scores)
+            label = variant.label + f" ({_listed(variant.failed)} failed)" * bool(variant.failed)
+            self._rows[name, sample] = Row(name, label, name in panel.adapted, scores)
         return self._rows[name, sample]
 
     def scope(self, sample: _Sample) -> str:
-        if sample.folds == (None,):
-            return ""
-        source = "ensemble of " if len(sample.folds) > 1 else "model of "
-        return source * self.panel.test_set.external + _listed(sample.folds)
+        """Say which folds and people a sample has."""
+        test_set, parts = self.panel.test_set, []
+        if sample.folds != (None,):
+            source = "ensemble of " if len(sample.folds) > 1 else "model of "
+            parts.append(source * test_set.external + _listed(sample.folds))
+        cohorts = sorted(set(self.panel.visits["cohort"].to_numpy()[list(sample.rows)]))
+        if len(cohorts) < len(test_set.cohorts):
+            parts.append(f"{' + '.join(cohorts)} only")
+        if len(sample.rows) < len(self._answered(self.reference, sample.folds)):
+            parts.append("those with the scans that every row needs")
+        return "; ".join(parts)
+
+    def _answered(self, name: str, folds: Iterable[Fold]) -> Array:
+        return np.unique(np.concatenate([self.panel.parts[name][fold].rows for fold in folds]))
 
     def _tests(self, name: str, sample: _Sample) -> list[Comparison]:
         ours, theirs = self.row(self.reference, sample).scores, self.row(name, sample).scores
@@ -174,4 +186,6 @@ def _delong(theirs: Scores, ours: Scores) -> partial[tuple[float, float]] | None
 
 
 def _listed(folds: Sequence[Fold]) -> str:
+    if len(folds) > 2 and list(folds) == list(range(len(folds))):
+        return f"folds 0 to {folds[-1]}"
     return f"fold{'s' * (len(folds) > 1)} {', '.join(map(str, folds))}"
