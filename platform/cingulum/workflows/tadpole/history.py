@@ -35,24 +35,24 @@ class History:
 
 def check_tadpole(job: Job, settings: TadpoleSettings, workspace: Workspace) -> None:
     """Raise if the cohort may not be used, or lacks what the forecasts need."""
-    if any(c.role == "external" and c.name.lower() == settings.cohort.lower() for c in job.cohorts):
+    listed = _listed(job, settings)
+    if listed.role == "external":
         raise InputError(
             f"Forecasts are learned from the training people of {settings.cohort}, which is "
             "external. Take it out of `cohorts`, or name a training cohort in `study.tadpole`."
         )
-    made = {name.lower(): its for name, its in job.synthetic.items()}.get(settings.cohort.lower())
-    if made is None:
-        load_history(job, settings, workspace, "check")
-    elif not made.clinical or settings.after_months is None:
+    generated = job.synthetic.get(listed.name)
+    if generated and not (generated.clinical and settings.after_months):
         raise InputError(
             f"To forecast the synthetic cohort {settings.cohort}, give it `clinical: true`, and "
             "set `study.tadpole.after_months`."
         )
+    if not generated:
+        load_history(job, settings, workspace, "check")
 
 
 def load_history(job: Job, settings: TadpoleSettings, workspace: Workspace, action: str) -> History:
-    listed = {choice.name.lower(): choice for choice in job.cohorts}.get(settings.cohort.lower())
-    choice = CohortChoice(name=settings.cohort, version=listed.version if listed else None)
+    choice = _listed(job, settings)
     (cohort,) = admit(workspace, [choice], job.use, action=action).cohorts
     visits = cohort.visits.rename(columns=str.casefold)
     observed = observations(visits, settings)
@@ -102,6 +102,12 @@ def forecast_days(visits: pd.DataFrame, settings: TadpoleSettings) -> pd.Series:
     # Another cohort counts the same person's days from another first visit.
     own = visits["cohort"].str.lower() == settings.cohort.lower()
     return visits["days"].where(own) - settings.after_months * DAYS_PER_MONTH
+
+
+def _listed(job: Job, settings: TadpoleSettings) -> CohortChoice:
+    """Return the job's own choice of the cohort, which may fix its version, if it has one."""
+    choices = {choice.name.lower(): choice for choice in job.cohorts}
+    return choices.get(settings.cohort.lower(), CohortChoice(name=settings.cohort))
 
 
 def _require_columns(visits: pd.DataFrame, settings: TadpoleSettings) -> None:

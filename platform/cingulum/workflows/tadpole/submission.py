@@ -7,6 +7,7 @@ import pandas as pd
 
 from cingulum.metrics import tadpole
 from cingulum.metrics.bootstrap import Bootstrap, Estimate
+from cingulum.metrics.weights import Measure
 from cingulum.records.visits import CHALLENGE_DATE, DIAGNOSES
 
 _DATES = pd.date_range(CHALLENGE_DATE, periods=61, freq="MS")
@@ -49,7 +50,7 @@ def score(table: pd.DataFrame, truth: pd.DataFrame) -> dict[str, Estimate]:
     nearest = table.set_index(["person", "Forecast Month"]).reindex(
         pd.MultiIndex.from_arrays([truth["person"], month])
     )
-    measures = {}
+    measures: dict[str, Measure] = {}
     for target, names in COLUMNS.items():
         has, unit = truth[target].notna().to_numpy(), _UNITS.get(target, 1)
         values, forecast = truth[target].to_numpy()[has], nearest[names].to_numpy()[has]
