@@ -166,3 +166,31 @@ def test_atrophy_sensitivity_counts_changes_beyond_the_rescan_noise():
 def test_a_resample_of_one_value_has_no_r2():
     truth = np.array([0.1, 0.1, 0.1, 0.7])
     assert np.isnan(regression.r2(np.array([[2.0], [1], [1], [0]]), truth, truth + 1)[0])
+
+
+def test_early_censoring_does_not_bias_decisions_about_conversion():
+    rng = np.random.default_rng(0)
+    risk = rng.normal(size=20_000)
+    onset, end = rng.exponential(50 / np.exp(risk)), rng.uniform(0, 70, len(risk))
+    ours = suites.conversion(np.minimum(onset, end), onset <= end, risk > 0, 36)
+    for name, metric in {
+        "balanced_accuracy": sk.balanced_accuracy_score,
+        "precision": sk.precision_score,
+        "sensitivity": sk.recall_score,
+        "f1": sk.f1_score,
+    }.items():
+        assert ours[f"{name}_at_36"].value() == pytest.approx(
+            metric(onset <= 36, risk > 0), abs=0.01
+        )
+
+
+def test_many_resamples_at_once_equal_each_alone():
+    rng = np.random.default_rng(0)
+    score, time = rng.random(60).round(1), rng.integers(1, 9, 60) * 8.0
+    flag, weights = rng.random(60) < 0.5, rng.multinomial(60, np.full(60, 1 / 60), 300).T * 1.0
+    for measure in (
+        suites.binary(flag, score, None) | suites.risks(time, flag, score, [36])
+    ).values():
+        if measure.columns:
+            alone = [measure.over(np.arange(60), weights[:, [b]])[0] for b in range(0, 300, 30)]
+            assert measure.over(np.arange(60), weights)[::30] == pytest.approx(alone)

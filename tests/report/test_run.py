@@ -1,8 +1,5 @@
 import re
-import shutil
-import subprocess
 from dataclasses import replace
-from html.parser import HTMLParser
 
 import numpy as np
 import pytest
@@ -18,22 +15,8 @@ from cingulum.report.prediction_charts import prediction_charts
 from cingulum.report.run import render_report
 from cingulum.report.training_charts import training_charts
 from cingulum.workflows.scoring import score_classification, score_regression, score_survival
+from support.browser import MARKUP, Page, in_chromium
 from support.predictions import classified, followed, regressed, report
-
-MARKUP = '</title><script>document.title="x"</script><i id="in">$\\x^$ 脳 & "'
-
-
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.text = [], ""
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append((tag, dict(attributes)))
-
-    def handle_data(self, text):
-        self.text += text
 
 
 def series(chart):
@@ -41,38 +24,15 @@ def series(chart):
 
 
 def test_chromium_shows_markup_as_text(tmp_path):
-    browser = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not browser:
-        pytest.skip("needs Chromium on PATH")
     contents = report(40, MARKUP)
     (tmp_path / "report.html").write_text(render_report(contents), encoding="utf-8")
-    flags = "headless no-sandbox disable-gpu disable-quic no-first-run disable-sync dump-dom"
-    flags += " disable-background-networking disable-component-update enable-logging=stderr"
-    shown = subprocess.run(
-        [
-            browser,
-            *(f"--{flag}" for flag in flags.split()),
-            "--host-resolver-rules=MAP * ~NOTFOUND",
-            f"--user-data-dir={tmp_path / 'profile'}",
-            (tmp_path / "report.html").as_uri(),
-        ],
-        capture_output=True,
-        encoding="utf-8",
-        timeout=120,
-        check=True,
-    )
-    page = Page(shown.stdout)
-    assert "CONSOLE" not in shown.stderr  # where a breach of the content policy would show
-    assert not [tag for tag, given in page.tags if tag == "script" or given.get("id") == "in"]
+    page = in_chromium(tmp_path / "report.html", tmp_path)
     assert f"Data come from {MARKUP}." in page.text
     assert f"{MARKUP} against CN" in page.text
     assert f"{contents.evaluations[0].scores.metrics['auc'].value:.3f}" in page.text
     assert "cause-specific" in page.text
     images = [given["src"] for tag, given in page.tags if tag == "img"]
     assert len(images) == 12 and all(image.startswith("data:image/png") for image in images)
-    assert {given["href"][1:] for tag, given in page.tags if tag == "a"} <= {
-        given.get("id") for _, given in page.tags
-    }
 
 
 def test_every_section_with_numbers_is_marked_if_synthetic():

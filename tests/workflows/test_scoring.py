@@ -75,3 +75,19 @@ def test_a_missing_prediction_is_refused():
     curves[4, 2] = np.nan
     with pytest.raises(InputError, match="00004 has a probability"):
         score_survival(table, curves, months)
+
+
+def test_a_small_site_uses_the_folds_that_have_both_classes_and_pools_decisions():
+    table, chances, classes = classified(120)
+    table["fold"] = np.arange(120) % 3
+    site = (table.fold == 0) & (table.truth == "AD") | (table.fold > 0) & (table.index < 50)
+    table["site"] = np.where(site, "small", "large")
+    (group,) = (
+        g for g in score_classification(table, chances, classes).subgroups if g.name == "small"
+    )
+    own = table.assign(score=chances[:, 1])[site]
+    folds = [own[own.fold == fold] for fold in (1, 2)]
+    aucs = [roc_auc_score(fold.truth == "AD", fold.score) for fold in folds]
+    assert group.metrics["auc"].value == pytest.approx(np.average(aucs, weights=[*map(len, folds)]))
+    expected = balanced_accuracy_score(own.truth, own.prediction)
+    assert group.metrics["balanced_accuracy"].value == pytest.approx(expected)

@@ -101,4 +101,4 @@ def _spokes(tasks: Sequence[Results]) -> Iterator[_Spoke]:
 
 
 def _clipped(name: str) -> str:
-    return name if len(name) < 12 else f"{name[:9]}."
+    return name if len(name) < 13 else f"{name[:9]}…"

@@ -71,11 +71,12 @@ def scores_table(heading: str, tasks: Sequence[Results], *, ablations: bool = Fa
             absent.setdefault(why, {})[label] = None
     caption = [_CAPTIONS.get(first.topic) or _positive(tasks), _RANGES]
     if tested:
-        test = "DeLong's test" if _has_delong(first) else "the paired bootstrap"
+        exact = _has_delong(first)
+        test = "DeLong's test" if exact else "the paired bootstrap"
         caption.append(
             f"Rows under one heading have the same subjects. p compares their "
             f"{short_title(first.headline)} with that of {first.reference.variant} by {test}, "
-            "with Holm's correction."
+            "with Holm's correction" + "; before it, p is at least 0.002" * (not exact) + "."
         )
     caption += [f"Not scored: {', '.join(labels)}. {why}" for why, labels in absent.items()]
     return Table(f"{heading}: {first.test_set}", " ".join(filter(None, caption)), columns, groups)

@@ -157,14 +157,11 @@ def _add(
 def _predictions(panel: Panel) -> list[pd.DataFrame]:
     """A row for each variant and person. An external person's is of all the variant's folds."""
     target, tables = panel.target, []
-    truth = {
-        "label" if target.classes else name: values
-        for name, values in truth_of(target, panel.visits).items()
-    }
-    people = panel.visits[["person", "cohort", "subject", "visit", "fold"]].astype(
-        {"fold": "Int64"}
-    )
-    people = people.assign(fold=people["fold"].mask([panel.test_set.external] * len(people)))
+    names = {"true": "label", "months": "time"} if target.kind != "regression" else {}
+    truth = {names.get(name, name): v for name, v in truth_of(target, panel.visits).items()}
+    people = panel.visits[["person", "cohort", "subject", "visit"]]
+    folds = [None] * len(people) if panel.test_set.external else panel.visits["fold"]
+    people = people.assign(fold=pd.array(folds, "Int64"))
     people = people.assign(test_set=panel.test_set.title, task=target.name, **truth)
     for variant, parts in panel.parts.items():
         answers = panel.answers(variant, list(parts))

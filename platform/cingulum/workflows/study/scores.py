@@ -76,7 +76,7 @@ class _Scorer:
         shared = set.intersection(*(set(self.panel.parts[name]) for name in names))
         folds = sorted(shared, key=lambda fold: fold or 0)
         if not folds:
-            raise Unscored(f"it shares no finished fold with {self.reference}")
+            raise Unscored(f"no finished fold is shared with {self.reference}")
         answered = [self._answered(name, folds) for name in names]
         rows = np.flatnonzero(np.bincount(np.concatenate(answered)) == len(names))
         if not len(self.panel.visits):
@@ -84,9 +84,9 @@ class _Scorer:
         if not len(rows):
             alone = self.panel.topic == "reliability"
             raise Unscored(
-                "it gives no answer from an MRI alone"
+                "there is no answer from an MRI alone"
                 if alone
-                else "no labelled subject there has the scans that it needs"
+                else "no labelled subject there has the scans needed"
             )
         return _Sample(tuple(folds), tuple(self._shareable(rows, answered[0]).tolist()))
 
@@ -98,7 +98,7 @@ class _Scorer:
             if not variant.finished:
                 failed.append(variant.label)
             elif name not in self.panel.parts:
-                lacks = "It has no head for this task."
+                lacks = "There is no head for this task."
                 absent[variant.label] = variant.left_out.get(self.panel.target.name, lacks)
             elif name != self.reference:
                 try:
@@ -173,7 +173,7 @@ class _Scorer:
         if 0 < (gap := person.iloc[all_rows].nunique() - len(kept)) < self.fewest:
             kept = set(sorted(kept, key=content_key)[self.fewest - gap :])
         if len(kept) < self.fewest:
-            raise Unscored(f"its results are withheld, with fewer than {self.fewest} subjects")
+            raise Unscored(f"results of fewer than {self.fewest} subjects are withheld")
         return rows[person.iloc[rows].isin(kept).to_numpy(bool)]
 
 
