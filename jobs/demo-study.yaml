@@ -33,3 +33,4 @@ study:
     Pretraining on south alone: {pretrain_on: [south]}
   limit:
     ablations: {folds: [0], transfer: false}
+    comparisons: {folds: [0, 1]}
