@@ -14,7 +14,6 @@ from concurrent.futures import wait
 from typing import Any, Protocol
 
 import ray
-import torch
 from ray import cloudpickle, tune
 from ray.tune.experiment import Trial
 from ray.tune.search import Searcher
@@ -26,6 +25,7 @@ from cingulum.records.background import in_background
 Work = Callable[[Resources], None]
 _CLEANUP_SECONDS = 15
 _ENVIRONMENT = {
+    "RAY_AIR_NEW_OUTPUT": "0",  # which prints to standard output however low the verbosity
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
 }
@@ -61,7 +61,6 @@ def _tune(source: "_Source", follower: "_Follower", resources: Resources) -> Non
     shelf = source.shelf
 
     def trial(config: dict[str, int]) -> None:
-        torch.set_num_threads(resources.cpus_per_worker or 1)
         cloudpickle.loads(ray.get(shelf.get.remote(config["number"])))(resources)
 
     # A trial of many workers only directs them, and must leave every CPU free for them.

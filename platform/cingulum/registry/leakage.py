@@ -29,8 +29,8 @@ def refuse_leakage(lineage: Lineage, test_people: Iterable[str]) -> None:
     if leaks:
         raise Refusal(
             f"Leakage: the model has already seen test people: {'; '.join(leaks)}. Their scores "
-            "would be too good. Use the cohorts and split of the run that made the checkpoint, "
-            "test on another cohort, or train afresh without the checkpoint."
+            "would be too good. Use the cohorts and split of the run that made the checkpoint or "
+            "the searched settings, test on another cohort, or train afresh without those."
         )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import optuna
+import torch
 from optuna.trial import TrialState
 
 from cingulum.distributed.cluster import Cluster
@@ -49,6 +50,7 @@ def run_trial(ticket: Ticket, experiment: Experiment, resources: Resources) -> N
         return
     try:
         if resources.workers == 1:
+            torch.set_num_threads(resources.cpus_per_worker or torch.get_num_threads())
             train_here(experiment, result.workspace, observe=_Watch(ticket))
         else:
             with Cluster(resources) as cluster:

@@ -45,13 +45,14 @@ class Trials:
         self._interrupted = [trial.number for trial in self._trials(TrialState.RUNNING)]
         self._running: set[int] = set()
         self._failures: list[str] = []
+        self._late = False  # A trial has found the time up. Its node's clock may be ahead of ours.
 
     @property
     def wanted(self) -> bool:
         """Say whether the budget has room for one more trial. Failed trials use none of it."""
         most, left = self._space.settings.most_trials, self._seconds_left
         scored = {t.number for t in self._trials(TrialState.COMPLETE, TrialState.PRUNED)}
-        if most is not None and len(scored | self._running) >= most:
+        if self._late or (most is not None and len(scored | self._running) >= most):
             return False
         return left is None or left > 0 or not (self._running or self._trials(TrialState.COMPLETE))
 
@@ -77,6 +78,7 @@ class Trials:
         self._running.remove(number)
         trial = self.study.get_trials(deepcopy=False)[number]
         say(self._news(trial))
+        self._late |= trial.state == TrialState.RUNNING
         failed = trial.state == TrialState.FAIL
         self._failures = [*self._failures, trial.user_attrs[ERROR]] if failed else []
         if len(self._failures) >= _MOST_FAILURES:
