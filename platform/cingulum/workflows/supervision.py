@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from cingulum.learning.baselines.inputs import gives_away, measure_columns, why_not
+from cingulum.learning.baselines.inputs import denied, measure_columns, why_not
 from cingulum.learning.baselines.settings import Method
 from cingulum.learning.covariates import Covariate, choose_covariates
 from cingulum.learning.targets import Target, bind
@@ -119,11 +119,13 @@ def _for_comparison(method: Method, ours: Supervision, training: pd.DataFrame) -
     columns = [column for column in dict.fromkeys(columns) if column not in shared]
     if not (method.original.reads or shared or columns):
         raise InputError(f"{method.title} has nothing to read. Name some `covariates`.")
+    if columns:
+        notes.append(f"Besides the job's covariates, {method.title} reads {', '.join(columns)}.")
     withheld = {
-        t.name: found for t in targets if (found := [c for c in columns if gives_away(c, t)])
+        t.name: found for t in targets if (found := [c for c in columns if denied(method, c, t)])
     }
     notes += [
-        f"{method.title} predicts {name} without {', '.join(found)}, which would give it away."
+        f"{method.title} predicts {name} without {', '.join(found)}, which could give it away."
         for name, found in withheld.items()
     ]
     covariates = ours.covariates + choose_covariates(columns, (), training)

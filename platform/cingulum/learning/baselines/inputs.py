@@ -13,6 +13,7 @@ from cingulum.records.errors import InputError
 from cingulum.records.visits import MODALITIES
 
 _DIAGNOSTIC_CRITERIA = re.compile(r"mmse|cdr|ldeltotal", re.IGNORECASE)
+_COGNITIVE = ("diagnosis", "mmse", "adas13")
 
 
 def can_score(method: Method, visits: pd.DataFrame) -> np.ndarray:
@@ -55,6 +56,19 @@ def gives_away(column: str, target: Target) -> bool:
         if column == label or diagnostic or pair <= PET_DERIVED:
             return True
     return not target.uses_pet and column in PET_DERIVED
+
+
+def denied(method: Method, column: str, target: Target) -> bool:
+    """Tell whether one of the method's own columns is kept from a task's head.
+
+    A column that nobody asked for is kept on mere suspicion, since the label may be a diagnosis
+    or that very column under another name. Cognition then serves PET's markers and prognosis only.
+    """
+    if method.columns is not None:
+        return gives_away(column, target)
+    name, label = column.casefold(), target.columns[0].casefold()
+    cognitive = name in _COGNITIVE and not (target.survival or label in PET_DERIVED)
+    return gives_away(column, target) or cognitive or name[:4] in label
 
 
 def measure_columns(

@@ -77,7 +77,7 @@ class Comparator(Predictor):
     ) -> None:
         nn.Module.__init__(self)
         self.method, self.targets = method, tuple(targets)
-        share = min(voxel_mm / (method.original.voxel_mm or voxel_mm), 1)
+        share = min(voxel_mm / (method.voxel_mm or voxel_mm), 1)
         shape = tuple(math.ceil(side * share - 1e-6) for side in architecture.shape)
         parts = _parts(method, architecture.modalities, shape, sum(t.outputs for t in targets))
         self.encoders, self.trunk = Readers(architecture, parts, shape), parts.trunk

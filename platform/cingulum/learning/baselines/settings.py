@@ -25,6 +25,7 @@ Stage = TypeVar("Stage", bound=Schedule)
 _BUDGET = {"steps", "batch", "validate_every", "patience"}
 _NARROW_RATE = 2e-3
 _NARROW_DEGREES = 5
+_NARROW_MM = 8
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Original:
     optional_scans: bool = False  # whether it can do without some of those
     pretrains: bool = False
     linear: bool = False  # whether its heads are solved for, with nothing left to fine-tune
-    voxel_mm: float | None = None  # finer volumes are averaged down to this
+    voxel_mm: float | None = None
     learning_rate: float | None = None
     weight_decay: float = 0.0
     flip: bool = False
@@ -129,6 +130,11 @@ class Method(Settings):
     def needs(self) -> tuple[Modality, ...]:
         """The scans without which it cannot score a visit."""
         return () if self.original.optional_scans else self.original.reads
+
+    @property
+    def voxel_mm(self) -> float | None:
+        """The voxel size to which finer volumes are averaged."""
+        return self.original.voxel_mm and (_NARROW_MM if self.narrow else self.original.voxel_mm)
 
     def schedule(self, stage: Stage) -> Stage:
         """Keep the budget of one of the job's stages, and take the rest from the original."""
