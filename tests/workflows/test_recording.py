@@ -7,6 +7,7 @@ import fsspec.config
 import pytest
 from tensorboard.backend.event_processing.event_multiplexer import EventMultiplexer
 
+from cingulum.distributed import telemetry
 from cingulum.learning.ranks import Ranks
 from cingulum.records.errors import StorageError
 from cingulum.records.lineage import Lineage
@@ -29,7 +30,8 @@ class Run:
         job = Job(name=NAME, cohorts=["x"], use={"project": "memory"})
         self.experiment = SimpleNamespace(job=job, results={"pretrain": self.result})
         self.exported = []
-        monkeypatch.setattr(recording, "export", lambda *metric: self.exported.append(metric))
+        for module in (recording, telemetry):
+            monkeypatch.setattr(module, "export", lambda *metric: self.exported.append(metric))
         monkeypatch.setattr(recording, "_TICK_SECONDS", 0.01)
         monkeypatch.setattr(recording, "_FLUSH_SECONDS", 0)
 
@@ -154,6 +156,7 @@ def test_failures_are_told_once_and_made_up_for(run, monkeypatch, capsys):
         with monkeypatch.context() as patch:
             patch.setattr(Workspace, "write", fail)
             patch.setattr(recording, "export", fail)
+            patch.setattr(telemetry, "export", fail)
             run.train(record, history := [], 3)
             record.on_cache_read(True)
             eventually(lambda: len(failures) > 20)

@@ -5,6 +5,7 @@ worker starts a new series. Outside Ray, and on the embedded one, nothing is exp
 """
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -35,6 +36,12 @@ def export(name: str, value: float, labels: Mapping[str, str]) -> None:
         metric.set(value, dict(labels))
     elif value > 0:
         metric.inc(value, dict(labels))
+
+
+def count_cache_read(labels: dict[str, str], hit: bool) -> None:
+    """Fetching tasks import this, so it stays in a module that needs no torch."""
+    with suppress(Exception):  # This is the training's own path. The metrics' thread tells of it.
+        export("cache_reads", 1, labels | {"outcome": "hit" if hit else "miss"})
 
 
 @cache

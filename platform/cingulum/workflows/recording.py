@@ -4,12 +4,11 @@ import math
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
-from cingulum.distributed.telemetry import export
+from cingulum.distributed.telemetry import count_cache_read, export
 from cingulum.learning.ranks import Ranks
 from cingulum.learning.state import State
 from cingulum.records.progress import say
@@ -60,7 +59,7 @@ class Recorder:
     @property
     def on_cache_read(self) -> Callable[[bool], None]:
         """What a reader calls, in whichever process, to say whether the cache had a volume."""
-        return partial(_count_cache_read, self._labels)
+        return partial(count_cache_read, self._labels)
 
     def __enter__(self) -> Self:
         for thread in self._threads:
@@ -138,11 +137,6 @@ class Recorder:
             folder.write(_RUNNING, b"1")
         if last and self._orderly:
             folder.delete(_RUNNING)
-
-
-def _count_cache_read(labels: dict[str, str], hit: bool) -> None:
-    with suppress(Exception):  # This is the training's own path. The metrics' thread tells of it.
-        export("cache_reads", 1, labels | {"outcome": "hit" if hit else "miss"})
 
 
 def _label(text: str) -> str:
