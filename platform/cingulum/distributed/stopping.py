@@ -31,7 +31,7 @@ def stop_on_signals() -> Iterator[None]:
 
     `ray.init` takes SIGTERM for itself, so enter this again after it.
     """
-    if threading.current_thread() is not threading.main_thread():
+    if in_worker() or threading.current_thread() is not threading.main_thread():
         yield
         return
     _signalled.clear()
@@ -75,15 +75,14 @@ def _stop(number: int, frame: Any) -> None:
     if _signalled.is_set():  # Schedulers repeat themselves.
         return
     _signalled.set()
-    saving = in_background(_save_all, signal.Signals(number).name)
-    wait([saving], _SAVING_SECONDS)
+    name = signal.Signals(number).name
+    say(f"Got {name}: saving and stopping. Running the job again continues it.")
+    if connected_ray() and not wait([in_background(_save_all)], _SAVING_SECONDS).done:
+        say("Some workers did not stop in time. They will go on from an earlier checkpoint.")
     sys.exit(STOPPED_STATUS)
 
 
-def _save_all(signal_name: str) -> None:
-    say(f"Got {signal_name}: saving and stopping. Running the job again continues it.")
-    if not connected_ray():
-        return
+def _save_all() -> None:
     ask_to_stop()
     store, seen = _store(), list[dict[bytes, bytes]]()
     while True:

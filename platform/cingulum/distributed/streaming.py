@@ -11,6 +11,7 @@ _BLOCK_BYTES = 32 * 2**20
 _MOST_PER_BLOCK = 512
 _WINDOW = 16_384  # volumes that are planned ahead, and streamed as one dataset
 _FETCHERS = 4
+_FEWEST_FAR = 128  # Threads have fetched fewer before a task of Ray's has started.
 _AHEAD_BYTES = 512 * 2**20  # Ray Data's own budget is the cluster's, which would spill to disk
 
 
@@ -25,6 +26,7 @@ def stream_volumes(
     remaining = iter(names)
     while window := list(itertools.islice(remaining, _WINDOW)):
         far = read.will_miss(window, volume_bytes)
+        far = far if sum(far) >= _FEWEST_FAR else [False] * len(far)
         fetched = _fetch(read, volume_bytes, list(itertools.compress(window, far)))
         near = read.stream(name for name, is_far in zip(window, far, strict=True) if not is_far)
         for name, is_far in zip(window, far, strict=True):

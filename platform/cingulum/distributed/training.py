@@ -2,10 +2,11 @@
 
 import logging
 import os
+import pickle
 import tempfile
 import threading
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from concurrent.futures import wait
 from contextlib import suppress
 from typing import Any
@@ -48,7 +49,7 @@ class WorkersLost(TrainingError):
 
 def run_on_workers(
     function: Callable[[Emit, threading.Event], None], group: WorkerGroup, room: Room
-) -> Iterator[Any]:
+) -> Generator[Any, None, None]:
     """Call `function(emit, stop)` on every worker, and yield what is emitted until all return.
 
     `stop` is set when they should save and return: on a signal, before their node goes, or when a
@@ -60,22 +61,25 @@ def run_on_workers(
     mail = Queue(actor_options={"num_cpus": 0, "label_selector": this_node()})
     name, parcel = uuid.uuid4().hex, ray.put(function)  # Only the workers import what it needs.
 
+    def emit(message: Any) -> None:
+        mail.put_nowait(pickle.dumps(message))  # Else the mailbox would import the message's class.
+
     def work() -> None:
         torch.set_num_threads(group.cpus)
         # Without the mailbox, the driver has stopped listening, so the job is over.
-        with suppress(RayActorError), watching(name) as stop, relayed(mail.put_nowait):
+        with suppress(RayActorError), watching(name) as stop, relayed(emit):
             try:
                 mail.size()
-                ray.get(parcel)(mail.put_nowait, stop)
+                ray.get(parcel)(emit, stop)
             except CingulumError as error:
-                mail.put_nowait(error)
+                emit(error)
                 raise
 
     fitted, said, started, growing = in_background(_fit, work, group), "", False, False
     try:
         while True:
             done = wait([fitted], _POLL_SECONDS).done
-            for message in mail.get_nowait_batch(mail.size()):
+            for message in map(pickle.loads, mail.get_nowait_batch(mail.size())):
                 if isinstance(message, CingulumError):
                     raise message
                 if not isinstance(message, str):

@@ -46,7 +46,7 @@ def purge_person(workspace: Workspace, cache: Workspace, state: State, ids: list
 
 
 def _purge_result(folder: Workspace, person: str, involved: bool, purge: Purge) -> None:
-    names = folder.files()
+    names = [name for name in folder.files() if not name.startswith("lease/")]
     tables = {
         name: _without(folder.read(name), name, person)
         for name in names

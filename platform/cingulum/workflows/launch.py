@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -87,8 +87,9 @@ def train_on_cluster(
             mine = replace(experiment, results=results)
             try:
                 work = partial(_work, mine, workspace, group.gpu, observe)
-                if _show(title, run_on_workers(work, group, room)):
-                    return False
+                with closing(run_on_workers(work, group, room)) as updates:
+                    if _show(title, updates):
+                        return False
             except Superseded:
                 say(f"{title}Another job has taken this training over.")
             except WorkersLost as error:
