@@ -133,7 +133,7 @@ def test_metrics_say_where_training_is_under_labels_that_name_no_one(run):
     assert last["loss", "total"] == 1 and last["loss", "intra"] == 2 and last["step", None] == 3
     assert last["volumes_per_second", None] == 9 and last["data_wait", None] == 0.5
     assert {value for *_, labels in run.exported for value in labels.values()} == {
-        *("memory", '../a "run" named ü', run.result.key[:8]),
+        *("memory", r'../a "run"\nnamed \xfc', run.result.key[:8]),
         *("pretrain", "total", "intra", "cpu", "miss"),
     }
 

@@ -140,4 +140,5 @@ class Recorder:
 
 
 def _label(text: str) -> str:
-    return "".join(c if c.isprintable() else " " for c in text[:_LONGEST_LABEL])
+    """Ray takes only ASCII. Escapes, unlike dropped letters, keep two projects apart."""
+    return text[:_LONGEST_LABEL].encode("unicode_escape").decode()
