@@ -1,6 +1,7 @@
 """A real Ray cluster in a network namespace, whose autoscaler starts nodes on this machine."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,7 @@ ADDRESS = "http://127.0.0.1:8265"
 TOKEN = "test-token-5c1e9b"
 BIN = Path(sys.executable).parent
 _HEAD_ID = "f" * 51 + "00000"  # which Ray's provider for tests expects
+_COMMANDS = ("setup", "head_setup", "worker_setup", "head_start_ray", "worker_start_ray")
 _GET = """import sys, urllib.request as web
 request = web.Request(sys.argv[1], headers={"Authorization": f"Bearer {sys.argv[2]}"})
 print(web.urlopen(request).read().decode())"""
@@ -22,7 +24,7 @@ _EVERYWHERE = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_USAGE_STATS_ENABLED": "0",
     "AWS_EC2_METADATA_DISABLED": "true",
-    "PATH": f"{BIN}:/usr/bin:/bin",
+    "PATH": f"{BIN}:{os.environ['PATH']}",
 }
 
 
@@ -31,9 +33,8 @@ class LocalCluster:
         self.inside = inside
 
     def start(self, *words, **variables):
-        settings = (f"{name}={value}" for name, value in (_EVERYWHERE | variables).items())
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return self.inside.start(["env", *settings, *words], **pipes)
+        return self.inside.start(words, _EVERYWHERE | variables, **pipes)
 
     def run(self, *words, status=0, **variables):
         """Run a command beside the cluster, and return its standard output and error."""
@@ -63,9 +64,17 @@ def autoscaling_cluster(folder, node_types):
         "cluster_name": "test",
         "max_workers": sum(kind["max_workers"] for kind in node_types.values()),
         "idle_timeout_minutes": 30,
-        "provider": {"type": "fake_multinode", "use_node_id_as_ip": True, "launch_multiple": True}
-        | {"disable_node_updaters": True, "disable_launch_config_check": True},
+        "provider": {
+            "type": "external",  # Ray's wheel lacks the defaults of the type `fake_multinode`.
+            "module": "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider",
+            "use_node_id_as_ip": True,
+            "disable_node_updaters": True,
+            "disable_launch_config_check": True,
+        },
         "auth": {},
+        "file_mounts": {},
+        "cluster_synced_files": [],
+        **{f"{part}_commands": [] for part in _COMMANDS},
         "head_node_type": "ray.head.default",
         "available_node_types": {
             name: {"node_config": {}, "min_workers": 0} | kind

@@ -50,7 +50,7 @@ class JobServer(ThreadingHTTPServer):
             self.before_submit()
             status = "RUNNING"
         else:
-            wanted = json.loads(shlex.split(request["entrypoint"])[-1])
+            wanted = json.loads(shlex.split(request["entrypoint"])[6])
             verdict = {"resources": wanted, "driver": wanted["labels"]}
             self.logs[job] = self.head_says or f"verdict: {json.dumps(verdict)}"
         if job in self.jobs:

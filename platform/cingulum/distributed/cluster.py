@@ -4,7 +4,7 @@ import json
 import logging
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -27,6 +27,14 @@ if TYPE_CHECKING:
 def leaves_this_machine(resources: Resources) -> bool:
     """Say whether work may go to other machines: to an address, or to the caller's own Ray."""
     return bool(resources.address) or bool(connected_ray())
+
+
+def _own_labels() -> dict[str, str]:
+    """Return the labels that a Ray started here would have."""
+    try:
+        return dict(json.loads(os.environ.get("RAY_OVERRIDE_LABELS") or "{}"))
+    except (TypeError, ValueError) as error:
+        raise InputError('Write RAY_OVERRIDE_LABELS as JSON, as in \'{"zone": "a"}\'.') from error
 
 
 class Cluster(ExitStack):
@@ -55,7 +63,7 @@ class Cluster(ExitStack):
                 self.connect()
                 self._admit()
             else:
-                self._require_here(json.loads(os.environ.get("RAY_OVERRIDE_LABELS") or "{}"))
+                self._require_here(_own_labels())
             on_failure.pop_all()
         return self
 
@@ -64,7 +72,10 @@ class Cluster(ExitStack):
         if len(items):
             self.connect()
             from cingulum.distributed.mapping import map_items
+            from cingulum.distributed.nodes import has_free_cpu
 
+            if self.resources.address and not has_free_cpu(self.resources.labels):
+                say(f"Waiting for a free CPU{on_labels(self.resources.labels)}.")
             yield from map_items(function, items, self.resources.labels)
 
     def connect(self) -> None:
@@ -120,13 +131,13 @@ class Cluster(ExitStack):
             with probe(self._workspace, self._sources()) as name:
                 nodes.refuse_unreachable(self._workspace, name, self.resources.labels)
 
-    def _require_here(self, labels: Any) -> None:
+    def _require_here(self, labels: Mapping[str, str]) -> None:
         """This process reads participants' data too."""
         if not selects(wanted := self.resources.labels, labels):
-            own = "" if self._connected else (
-                f" If this machine is one, set RAY_OVERRIDE_LABELS='{json.dumps(wanted)}'."
-            )  # fmt: skip
+            own = f" If this machine is one, set RAY_OVERRIDE_LABELS='{json.dumps(wanted)}'."
             raise Refusal(
                 f"The job must run{on_labels(wanted)}, as `use.compute` or `resources.labels` "
-                f"says, and this machine lacks that. Use `cingulum submit`.{own}"
+                f"says, and this machine lacks that. Use `cingulum submit`."
+                + own
+                * (not self._connected)
             )

@@ -9,6 +9,7 @@ from typing import Any
 
 import ray
 import yaml
+from ray._private.state import available_resources_per_node
 from ray.exceptions import RayError
 
 from cingulum.distributed.capacity import NODE_ID, Capacity, Nodes, selects
@@ -31,6 +32,11 @@ def running_nodes(labels: dict[str, str]) -> list[Nodes]:
 
 def own_node() -> Nodes:
     return running_nodes({NODE_ID: ray.get_runtime_context().get_node_id()})[0]
+
+
+def has_free_cpu(labels: dict[str, str]) -> bool:
+    free = available_resources_per_node()
+    return any(free.get(n.labels[NODE_ID], {}).get("CPU", 0) >= 1 for n in running_nodes(labels))
 
 
 def survey() -> Capacity:

@@ -14,7 +14,8 @@ from cingulum.store.workspace import Workspace
 VERDICT = "verdict: "
 
 
-def main(workspace: str, probe: str, resources: str) -> None:
+def main(workspace: str, probe: str, resources: str, *others: str) -> None:
+    """`others` are the resources of the job's trials and rows, which must fit too."""
     import ray
 
     from cingulum.distributed import nodes
@@ -22,7 +23,7 @@ def main(workspace: str, probe: str, resources: str) -> None:
     ray.init("auto", log_to_driver=False, logging_level=logging.ERROR)
     try:
         capacity = nodes.survey()
-        fitted = capacity.fit(Resources.model_validate_json(resources))
+        fitted, *_ = (capacity.fit(Resources.model_validate_json(r)) for r in (resources, *others))
         nodes.refuse_unreachable(Workspace(workspace), probe, fitted.labels)
         verdict = {"resources": fitted.model_dump(), "driver": capacity.for_driver(fitted.labels)}
     except CingulumError as error:

@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from importlib.metadata import version
 
 from packaging.requirements import Requirement
 
@@ -33,7 +34,7 @@ def probe(workspace: Workspace, sources: Sources) -> Iterator[str]:
     """Leave a note for the nodes, and yield its name. Only the workspace sees the scans' paths."""
     name = f"scratch/{uuid.uuid4().hex}"
     note = {
-        "requirements": list(map(str, requirements())),
+        "requirements": [f"cingulum=={version('cingulum')}", *map(str, requirements())],
         "sources": sources,
         "opened": _opened(sources),
     }

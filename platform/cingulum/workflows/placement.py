@@ -35,7 +35,7 @@ def cluster_for(job: Job, workspace: Workspace) -> Cluster:
 
 def needs(job: Job) -> Resources:
     """Return what a job needs of a cluster. One that never trains needs no GPU."""
-    if job.until != "preprocess" and not job.quality.pilot:
+    if job.trains:
         return job.resources
     return job.resources.model_copy(update={"gpu": False, "workers": 1, "min_workers": None})
 

@@ -45,6 +45,16 @@ def test_every_shipped_job_study_and_search_arrives_unchanged(desk, server, monk
     assert driver_job(server, sent.id) == load_job(name, ["resources.address=auto"])
 
 
+def test_the_cluster_is_asked_about_the_largest_trial_and_row(desk, server, monkeypatch):
+    monkeypatch.setattr(submitting, "_checked", lambda *_: ("cingulum-0", {}))
+    search = cingulum.submit("demo-search", ["search.workers=5", "search.at_once=3"])
+    assert search.resources == "3 runs at once, each on 5 CPU worker(s)"
+    assert rb"\"workers\":5" in server.received
+    server.jobs.clear()
+    cingulum.submit("demo-study", ["study.ablations.Wide={seed: 1, resources: {workers: 7}}"])
+    assert rb"\"workers\":7" in server.received
+
+
 def test_the_same_job_runs_once_and_continues_after_it_ends(desk, server, job, monkeypatch):
     first = desk.run("submit", job).stdout.strip()
     monkeypatch.setenv("CINGULUM_USER", "ben")
@@ -94,6 +104,8 @@ def test_a_licensed_place_pins_the_job_and_can_keep_data_off_the_laptop(desk, se
     assert driver_job(server, sent.id).resources.labels == labels
     assert server.jobs[sent.id]["entrypoint_label_selector"] == labels
     assert 'RAY_OVERRIDE_LABELS=\'{"cingulum/compute": "uni-hpc"}\'' in desk.fails("run", job)
+    monkeypatch.setenv("RAY_OVERRIDE_LABELS", "cingulum/compute=uni-hpc")
+    assert "as JSON" in desk.fails("run", job)
     assert "cannot name a place" in desk.fails("submit", job, "use.compute=uni hpc")
     monkeypatch.setenv("CINGULUM_USER", "ben")
     assert "does not list the user ben" in desk.fails("submit", job)

@@ -14,6 +14,7 @@ from cingulum.distributed.preflight import VERDICT
 from cingulum.distributed.reach import Sources, probe
 from cingulum.distributed.settings import Resources
 from cingulum.records import errors
+from cingulum.records.documents import parse
 from cingulum.records.keys import content_key
 from cingulum.records.lineage import CohortRef
 from cingulum.records.progress import say
@@ -25,8 +26,6 @@ from cingulum.workflows.job import Job
 from cingulum.workflows.job_file import load_job
 from cingulum.workflows.placement import needs, sources
 from cingulum.workflows.submission.follow import FORMAT, STOP_SECONDS
-
-_DRIVER_BYTES = 2**28
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ def submit(
     variables["RAY_JOB_STOP_WAIT_TIME_S"] = str(STOP_SECONDS)
     environment = {"working_dir": client.upload(parcel()), "env_vars": variables}
     with probe(workspace, files) as name:
-        resources, driver = _preflight(client, environment, workspace, name, needs(job))
+        resources, driver = _preflight(client, environment, workspace, name, job)
 
     job = job.model_copy(update={"resources": resources})
     settings = job.model_dump(mode="json", exclude_unset=True)
@@ -74,8 +73,6 @@ def submit(
             "-m", "cingulum", "run", workspace.path(path), "--workspace", workspace.uri
         ),
         "entrypoint_label_selector": driver,
-        # An autoscaler starts no node for a driver that asks for nothing. No selector: the head.
-        "entrypoint_memory": _DRIVER_BYTES if driver else None,
         "runtime_env": environment,
         "metadata": {
             "cingulum": FORMAT,
@@ -83,7 +80,7 @@ def submit(
             "name": job.name,
             "owner": log.current_user(),
             "project": job.use.project or "",
-            "resources": str(resources),
+            "resources": (stated := _stated(job)),
             "workspace": workspace.uri,
         },
     }
@@ -93,7 +90,7 @@ def submit(
             return running
         number = 1 + max((int(e["submission_id"].rpartition("-")[2]) for e in earlier), default=0)
         if client.submit(job_id := f"{series}-{number}", **request):
-            return Submitted(job_id, client.address, True, log.current_user(), str(resources))
+            return Submitted(job_id, client.address, True, log.current_user(), stated)
 
 
 def _require_ray(client: JobsClient) -> None:
@@ -136,10 +133,10 @@ def _running(client: JobsClient, attempts: list[dict[str, Any]]) -> Submitted | 
 
 
 def _preflight(
-    client: JobsClient, environment: Any, workspace: Workspace, note: str, wanted: Resources
+    client: JobsClient, environment: Any, workspace: Workspace, note: str, job: Job
 ) -> tuple[Resources, dict[str, str]]:
     """Return the resources with their defaults settled, and the driver's label selector."""
-    arguments = workspace.uri, note, wanted.model_dump_json()
+    arguments = workspace.uri, note, *dict.fromkeys(r.model_dump_json() for r in _runs(job))
     lines = client.on_head(python("-m", "cingulum.distributed.preflight", *arguments), environment)
     found = [json.loads(x.removeprefix(VERDICT)) for x in lines if x.startswith(VERDICT)]
     if not found:
@@ -150,6 +147,22 @@ def _preflight(
     if "error" in (verdict := found[0]):
         raise getattr(errors, verdict["kind"])(verdict["error"])
     return Resources.model_validate(verdict["resources"]), verdict["driver"]
+
+
+def _runs(job: Job) -> list[Resources]:
+    """Return the job's own resources, and then those of its trials and its study's rows."""
+    changes = [row.get("resources") for _, _, row, _ in job.study.variants()] if job.study else []
+    changes += [{"workers": job.search.workers, "min_workers": None}] if job.search else []
+    own = needs(job).model_dump()
+    others = [parse(Resources, own | change, job.name) for change in changes if change]
+    return [needs(job), *(others if job.trains else ())]
+
+
+def _stated(job: Job) -> str:
+    if not (job.trains and (many := job.study or job.search)):
+        return str(job.resources)
+    each = job.resources if job.study else _runs(job)[-1]
+    return f"{many.at_once or 'any number of'} runs at once, each on {each}"
 
 
 def _yaml(settings: dict[str, Any]) -> bytes:
