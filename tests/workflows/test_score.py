@@ -141,3 +141,34 @@ def test_survival_with_folds_equals_a_runs_scores(save):
         ours = result.models["risk_a"][name]
         assert (ours.value, ours.low) == pytest.approx((expected.value, expected.low))
     assert result.comparisons[0].bootstrap_p < 0.01
+
+
+def test_one_label_in_two_unicode_forms_is_one_class(save):
+    names = np.where(LABEL, "dément", np.where(TABLE.index < 9, "ＣＮ", "CN")).astype(object)
+    names[1] = "de\u0301ment"
+    result = score_file(save(TABLE.assign(label=names)), positive="Dément")
+    assert result.models["score_a"]["auc"].value == pytest.approx(AUC)
+
+
+def test_conversion_is_decided_at_the_given_threshold(save):
+    table, curves, months = followed(120)
+    names = {"person": "subject", "months_to_event": "time", "prediction": "risk"}
+    file = save(table.rename(columns=names).assign(survival_36=curves[:, months == 36]))
+    ours = score_file(file, threshold=0.3).models["risk"]
+    expected = score_survival(table.assign(threshold=0.3), curves, months).metrics
+    for name in ("balanced_accuracy_at_36", "precision_at_36"):
+        assert ours[name].value == pytest.approx(expected[name].value)
+        assert ours[name].value != score_file(file).models["risk"][name].value
+
+
+@pytest.mark.parametrize(
+    ("change", "metric", "reason"),
+    [
+        ({"event": 0}, "c_index", "there are no events"),
+        ({"time": np.arange(40) / 2}, "auc_at_36", "past the end of follow-up"),
+    ],
+)
+def test_no_events_and_a_late_horizon_are_null_with_the_reason(save, change, metric, reason):
+    table = TABLE.assign(time=np.arange(40) * 2, event=LABEL, risk=TABLE.score_a).assign(**change)
+    found = json.loads(command(save(table), "--json"))["models"]["risk"][metric]
+    assert found["value"] is None and reason in found["reason"]

@@ -96,7 +96,7 @@ def brier(weights: Array, time: Array, event: Array, survival: Array, *, times: 
     case = event[:, None] & (time[:, None] <= times)
     control = time[:, None] > times
     uncensored = kaplan_meier(weights, time, event, times, of_censoring=True)
-    cases = case.any(axis=1)
+    cases = event & (time <= times.max())
     total = (survival**2 * case)[cases].T @ _inverse_censoring(weights, time, event, time, cases)
     total += ratio(((1 - survival) ** 2 * control).T @ weights, uncensored)
     return np.where(followed, total / weights.sum(axis=0), np.nan)

@@ -58,9 +58,9 @@ def text_as_text() -> Iterator[None]:
     """Let figures hold users' names: `$` starts no formula, and the reader's fonts set an SVG."""
     import matplotlib
 
-    style = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "cingulum"}
-    sizes = {"font.size": 9, "axes.titlesize": 10}
-    with matplotlib.rc_context(style | sizes), warnings.catch_warnings():
+    style: Any = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "cingulum"}
+    style |= {"font.size": 9, "axes.titlesize": 10}
+    with matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         yield
 

@@ -1,6 +1,7 @@
 """Reading anyone's predictions file. What is ambiguous or incomplete is refused, not guessed."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -147,8 +148,9 @@ def _survival_columns(sheet: pd.DataFrame, risk: str) -> dict[float, str]:
 
 
 def _plain(text: str) -> str:
-    """`1.0` and `+1` are `1`."""
-    return re.sub(r"^\+?(-?\d+)([.,]0*)?$", r"\1", text.strip().replace("−", "-"))
+    """`1.0` and `+1` are `1`, and an accent is one character however it was stored."""
+    text = unicodedata.normalize("NFKC", text).strip().replace("−", "-")
+    return re.sub(r"^\+?(-?\d+)([.,]0*)?$", r"\1", text)
 
 
 def _same_spelling(column: pd.Series) -> pd.Series:

@@ -17,6 +17,7 @@ from cingulum.workflows.scoring import DIVISIONS
 from cingulum.workflows.study.tested import Tested
 
 Fold = int | None
+_Task = tuple[Topic, str, tuple[str, ...], tuple[str, ...]]  # with its name, columns and classes
 _COLUMNS = [
     *("person", "subject", "visit", "split", "days", "diagnosis", "censored_by"),
     *("mri_volume", "pet_volume", *DIVISIONS),
@@ -83,8 +84,8 @@ def panels(runs: Sequence[Tested]) -> Iterator[Panel]:
     visits, rows = _line_up(runs)
     descriptions = [described(run.experiment) for run in runs]
     # Tasks of one name are the same task only if they predict the same thing.
-    targets: dict[tuple[object, ...], tuple[Topic, Target]] = {}
-    parts: dict[tuple[object, ...], dict[str, dict[Fold, Part]]] = {}
+    targets: dict[_Task, tuple[Topic, Target]] = {}
+    parts: dict[_Task, dict[str, dict[Fold, Part]]] = {}
     for run, description, places in zip(runs, descriptions, rows, strict=True):
         found = [(topic_of(a.target), a) for a in read_answers(run.experiment, description.heads)]
         if heads := tuple(h for h in description.heads if topic_of(h.target) == "diagnosis"):

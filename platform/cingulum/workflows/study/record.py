@@ -10,6 +10,7 @@ from pydantic_core import to_jsonable_python
 
 from cingulum.metrics.bootstrap import Estimate
 from cingulum.metrics.tadpole import TITLES as FORECAST_TITLES
+from cingulum.report.disclosure import MIN_PEOPLE
 from cingulum.report.tables import Cell, Column, Group, Table
 from cingulum.workflows.evaluation import described
 from cingulum.workflows.experiment import TITLES
@@ -111,9 +112,13 @@ def search_table(searches: Mapping[str, "Searched"]) -> Table:
     )
 
 
-def forecast_table(forecasts: Forecasts, labels: Mapping[str, str]) -> Table:
+def forecast_table(
+    forecasts: Forecasts, labels: Mapping[str, str], participant_level: bool
+) -> Table:
+    shown = participant_level or not 0 < forecasts.people < MIN_PEOPLE
+    withheld = Estimate(reason=f"withheld: fewer than {MIN_PEOPLE} subjects")
     rows: list[list[Cell]] = [
-        [labels.get(name, name), *(scores[key] for key in FORECAST_TITLES)]
+        [labels.get(name, name), *(scores[key] if shown else withheld for key in FORECAST_TITLES)]
         for name, scores in forecasts.rows.items()
     ]
     return Table(

@@ -66,10 +66,10 @@ def write_study_report(
 
     if not (result.complete and folder.exists(REPORT)):
         result.begin(lineage)
-        labels = _labels(tested, failed)
-        scored = score_study(order, tested, failed, terms.share_participant_level)
+        labels, allowed = _labels(tested, failed), terms.share_participant_level
+        scored = score_study(order, tested, failed, allowed)
         tables: dict[str, list[Table]] = {
-            "tadpole": [record.forecast_table(forecasts, labels)] if forecasts else [],
+            "tadpole": [record.forecast_table(forecasts, labels, allowed)] if forecasts else [],
             "search": [record.search_table(searches)] if searches else [],
             "subjects": [record.subjects_table(tested)],
             "record": [record.compute_table(tested, labels)]
@@ -81,7 +81,7 @@ def write_study_report(
         report = StudyReport(
             job=job.name,
             synthetic=synthetic,
-            participant_level=terms.share_participant_level,
+            participant_level=allowed,
             variants={label: kind for kind, label, _, _ in study.variants()},
             results=scored.results,
             unscored=scored.unscored,
