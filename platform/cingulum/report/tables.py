@@ -1,8 +1,6 @@
-"""A table of estimates, and its forms as text on a page, as CSV and as LaTeX."""
+"""A table of estimates, as text for a page and as CSV."""
 
-import re
-import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -14,25 +12,6 @@ from cingulum.records.sheets import sheet_bytes
 from cingulum.report.estimates import interval_text, value_text
 
 Cell = Estimate | str | int | None
-
-_LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "#$%&_{}"}
-    # After a line break, LaTeX would read [ or * as part of the command.
-    | {character: f"{{{character}}}" for character in "[]*"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "`": r"\textasciigrave{}",
-        '"': r"\texttt{\char34}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "−": "$-$",
-        "→": r"$\rightarrow$",
-    }
-)
-_LIGATURE = re.compile(r"([-',])(?=\1)")
 
 
 @dataclass(frozen=True)
@@ -86,33 +65,6 @@ class Table:
         columns = {name: pd.Series([r.get(name) for r in records], dtype=object) for name in names}
         return sheet_bytes(pd.DataFrame(columns))
 
-    def latex(self, synthetic: bool) -> bytes:
-        """A float to `\\input`. It shrinks to the width of the page where it has to."""
-        caption = f"{self.title}. {'Synthetic data. ' * synthetic}{self.caption}"
-        titles = [
-            rf"\shortstack{{{_lines(column.title)}}}" if at else _latex(column.title)
-            for at, column in enumerate(self.columns)
-        ]
-        lines = [
-            r"% Needs \usepackage{booktabs,graphicx}.",
-            r"\begin{table*}",
-            r"\centering\small",
-            rf"\caption{{{_latex(caption)}}}",
-            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\begin{{tabular}}{{{''.join('cl'[c.style == 'text'] for c in self.columns)}}}",
-            r"\toprule",
-            " & ".join(titles) + r" \\",
-            *(line for group in self.groups for line in self._latex_rows(group)),
-            r"\bottomrule",
-            r"\end{tabular}}",
-            *(
-                rf"\par\raggedright\footnotesize\textsuperscript{{{mark}}}{_latex(reason)}"
-                for reason, mark in self.footnotes.items()
-            ),
-            r"\end{table*}",
-        ]
-        return "\n".join([*lines, ""]).encode()
-
     def _shown(self, cell: Cell, column: Column) -> Shown:
         if not isinstance(cell, Estimate):
             return Shown("" if cell is None else f"{cell:,}" if isinstance(cell, int) else cell)
@@ -148,29 +100,7 @@ class Table:
             if isinstance(cell, Estimate) and column.style != "p"
         }
 
-    def _latex_rows(self, group: Group) -> Iterator[str]:
-        width = len(self.columns)
-        yield r"\midrule"
-        if group.heading:
-            yield rf"\multicolumn{{{width}}}{{l}}{{\itshape {_latex(group.heading)}}} \\"
-        for row in map(self.shown, group.rows):
-            cells = [_latex(s.text) + rf"\textsuperscript{{{s.mark}}}" * bool(s.mark) for s in row]
-            if len(row) < width:
-                cells[-1] = rf"\multicolumn{{{width - len(row) + 1}}}{{l}}{{{cells[-1]}}}"
-            yield " & ".join(cells) + r" \\"
-            if any(s.interval for s in row):
-                ranges = (rf"\scriptsize {_latex(s.interval)}" if s.interval else "" for s in row)
-                yield " & ".join(ranges) + r" \\[2pt]"
-
 
 def printable(text: str) -> str:
     """Return text on one line, without control characters."""
     return " ".join("".join(c if c.isprintable() else " " for c in text).split())
-
-
-def _latex(text: str) -> str:
-    return _LIGATURE.sub(r"\1{}", printable(text).translate(_LATEX))
-
-
-def _lines(title: str) -> str:
-    return r"\\".join(map(_latex, textwrap.wrap(title, 13, break_long_words=False)))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import TypeVar
 
+from cingulum.report.latex import latex
 from cingulum.report.page import data_uri, text_as_text
 from cingulum.report.run import render_results
 from cingulum.report.study import tables
@@ -68,7 +69,7 @@ class _Book:
         stem = f"{number:02}-{words}{'-synthetic' * self.synthetic}"
         if isinstance(item, Picture):
             return _Exhibit(f"Figure {number}", item, folded, {f"figure-{stem}.svg": item.svg})
-        own = {f"{stem}.csv": item.csv(self.synthetic), f"{stem}.tex": item.latex(self.synthetic)}
+        own = {f"{stem}.csv": item.csv(self.synthetic), f"{stem}.tex": latex(item, self.synthetic)}
         self.files |= {f"tables/{name}": data for name, data in own.items()}
         uris = {name: data_uri(data, "application/octet-stream") for name, data in own.items()}
         return _Exhibit(f"Table {number}", item, folded, uris)
