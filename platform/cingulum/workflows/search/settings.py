@@ -22,8 +22,8 @@ DEFAULT_SPACE = {
     "pretrain.weights.byol": {"low": 0.05, "high": 2, "log": True},
     "pretrain.weights.long": {"low": 0.05, "high": 2, "log": True},
     "pretrain.weights.long_cross": {"low": 0.01, "high": 1, "log": True},
-    "pretrain.weights.site": {"low": 0.01, "high": 1, "log": True},
-    "pretrain.temperature": {"low": 0.05, "high": 0.2, "log": True},
+    "pretrain.weights.site": {"low": 0.01, "high": 4, "log": True},
+    "pretrain.temperature": {"low": 0.05, "high": 0.5, "log": True},
 }
 
 

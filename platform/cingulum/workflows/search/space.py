@@ -4,12 +4,12 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any
 
-from cingulum.learning.settings import FinetuneSettings, PretrainSettings
-from cingulum.records.documents import did_you_mean, parse, respell
+from cingulum.records.documents import did_you_mean, parse, read_document, respell
 from cingulum.records.errors import InputError
+from cingulum.records.shipped import shipped
 from cingulum.workflows.job import DEFAULT_TASKS, Job
 from cingulum.workflows.job_file import merge, overridden
 from cingulum.workflows.search.settings import Range
@@ -90,17 +90,17 @@ class Space:
             name: self._dimension(name, self.settings.space[names[name]]) for name in sorted(names)
         }
 
-    @property
+    @cached_property
     def references(self) -> dict[str, dict[str, Any]]:
         """The first trials: the paper's loss settings, then the job's own where they differ.
 
         A value that lies outside the space is left for the sampler to draw.
         """
-        stages = {"pretrain": PretrainSettings(), "finetune": FinetuneSettings()}
-        defaults = self.job.model_copy(update=stages)
+        preset = read_document(str(shipped("configs/presets/as-published.yaml")))
+        published = overridden(Job(cohorts=self.job.cohorts, tasks=self.job.tasks), preset, _SOURCE)
         own = {name: value_of(self.job, name) for name in self.dimensions}
         paper = own | {
-            name: value_of(defaults, name)
+            name: value_of(published, name)
             for name in own
             if _among(name, (*_LOSS_SETTINGS, f"{_TASK_WEIGHT}*"))
         }
@@ -141,10 +141,12 @@ class Space:
                 f"to {_MOST_CHOICES} different choices."
             )
         span = parse(Range, given, where)
-        low, *_ = map(checked, (span.low, span.high, span.low + (span.step or 0)))
+        low, _ = checked(span.low), checked(span.high)
         if type(low) not in (int, float):
             raise InputError(f"{where} is no number. Give a list of choices.")
-        return Dimension(span, isinstance(low, int))
+        whole = isinstance(low, int)
+        checked(low + (span.step or int(whole)))
+        return Dimension(span, whole)
 
 
 def label(value: Any) -> Any:
