@@ -17,9 +17,9 @@ tasks:
   tau: {}
   neurodegeneration: {}
 method: {narrow: true}
-network: {width: 8, pool: 2, embedding: 32}
-pretrain: {steps: 20, batch: 16, validate_every: 10, queue: 64}
-finetune: {steps: 40, batch: 16, validate_every: 20}
+network: {stem_pool: true, pool: 3, embedding: 32}
+pretrain: {steps: 10, batch: 12, validate_every: 5, queue: 64}
+finetune: {steps: 20, batch: 12, validate_every: 10}
 resources: {gpu: false}
 
 search: {trials: 2}

@@ -80,7 +80,8 @@ class Job(Settings):
         """An empty line such as `mmse:` is no removal, so only the word `off` is one."""
         if not isinstance(tasks, dict):
             return tasks
-        return {name: task for name, task in tasks.items() if str(task).casefold() != "off"}
+        off = {name.casefold() for name, task in tasks.items() if str(task).casefold() == "off"}
+        return {name: task for name, task in tasks.items() if name.casefold() not in off}
 
     @model_validator(mode="after")
     def _names_are_usable(self) -> Self:

@@ -106,7 +106,7 @@ def test_a_transfer_trains_on_one_cohort_and_tests_on_all_others():
 
 def test_a_rows_own_limit_wins_over_its_groups():
     limit = "study.limit={comparisons: {folds: [1, 4]}, smoco: {folds: [2], transfer: no}}"
-    titles = list(runs("demo-study", limit, "study.ablations.DSBN=off"))
+    titles = list(runs("demo-study", limit, "study.ablations.dsbn=Off"))
 
     def places(row):
         return [title.split(", ")[1] for title in titles if title.startswith(f"{row},")]
@@ -190,7 +190,7 @@ def test_settings_that_make_no_study_are_refused(override, message):
 
 
 def test_a_row_may_drop_or_reweight_a_task():
-    row = "study.ablations.Mine={tasks: {tau: off, diagnosis: {weight: 2}}}"
+    row = "study.ablations.Mine={tasks: {Tau: off, diagnosis: {weight: 2}}}"
     tasks = runs("demo-study", row)["Mine, fold 0"].tasks
     assert ("tau" in tasks, "amyloid" in tasks, tasks["diagnosis"].weight) == (False, True, 2)
 
