@@ -26,5 +26,9 @@ def save_model(model: Model, folder: Workspace) -> None:
 
 
 def write_card(folder: Workspace, report: RunReport | None = None) -> None:
-    """Write the card of the model in `folder`, with the performance that `report` measured."""
-    folder.write(CARD, model_card(read_description(folder), read_domain(folder), report).encode())
+    """Write the card of the model in `folder`, with the performance that `report` measured.
+
+    A comparison method's model is never deployed, and has none.
+    """
+    if (description := read_description(folder)).method.ours:
+        folder.write(CARD, model_card(description, read_domain(folder), report).encode())
