@@ -1,5 +1,7 @@
 """The forms that a GPU runs give what torch's own layers give."""
 
+from functools import partial
+
 import pytest
 import torch
 from hypothesis import given, settings
@@ -25,9 +27,11 @@ def assert_same_values_and_gradients(ours, reference, layer, x):
     shape=st.tuples(*[st.integers(4, 13)] * 3),
 )
 def test_a_folded_convolution_is_the_strided_one(kind, shape):
+    """In float64, since oneDNN crashes on AVX-512 where a kernel is larger than its input."""
     torch.manual_seed(0)
-    layer, x = FirstConv3d(1, 4, *kind), torch.randn(2, 1, *shape, requires_grad=True)
-    assert_same_values_and_gradients(layer.folded, layer, layer, x)
+    layer = FirstConv3d(1, 4, *kind).double()
+    x = torch.randn(2, 1, *shape, dtype=torch.float64, requires_grad=True)
+    assert_same_values_and_gradients(layer.folded, partial(nn.Conv3d.forward, layer), layer, x)
 
 
 @pytest.mark.parametrize("shape", [(3, 16, 4, 5, 6), (2, 256, 1, 1, 1), (2, 8, 7, 3)])
