@@ -15,10 +15,11 @@ class Namespace:
     def __init__(self, holder, folder):
         self.holder, self.folder = holder, folder
 
-    def start(self, command, **options):
-        """Start a command with an empty home, and no variable that quietens Ray."""
+    def start(self, command, variables=(), **options):
+        """Start a command with an empty home, and no variable that quietens Ray but those given."""
         kept = {k: v for k, v in os.environ.items() if not k.startswith(("RAY_", "AWS_", "GLOO_"))}
         environment = kept | {"HOME": str(self.folder), "LD_PRELOAD": str(self.folder / "stub.so")}
+        environment.update(variables)
         entered = ["nsenter", f"--net=/proc/{self.holder}/ns/net", *map(str, command)]
         return subprocess.Popen(
             entered,
@@ -65,6 +66,7 @@ def namespace(folder):
     if not tools or subprocess.run(["unshare", "--net", "true"], capture_output=True).returncode:
         pytest.skip("needs root, gcc, iproute2 and util-linux for a network namespace")
     folder.mkdir()
+    (folder / "log").touch()
     source, log = Path(__file__).with_name("connections.c"), f'-DLOG="{folder / "log"}"'
     subprocess.run(["gcc", "-shared", "-fPIC", log, "-o", folder / "stub.so", source], check=True)
     hold = ["unshare", "--net", "sh", "-c", "ip link set lo up && echo up && exec cat"]
@@ -75,4 +77,5 @@ def namespace(folder):
             yield inside
         finally:
             for process in inside.processes():
-                process.kill()
+                with suppress(psutil.Error):
+                    process.kill()

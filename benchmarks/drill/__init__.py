@@ -1,0 +1,1 @@
+"""Faults injected into a real cluster on one machine: `python -m benchmarks.drill`."""
