@@ -6,6 +6,6 @@ preprocess: {voxel_mm: 4}
 split: {validation: 0.1}
 tasks:
   age: {kind: regression}
-network: {stem: 3, stages: 3, pool: 3, smooth_voxels: 0}
-pretrain: {steps: 80, batch: 16, validate_every: 40}
-finetune: {steps: 200, batch: 16, validate_every: 100}
+network: {stem: 3, pool: 8}
+pretrain: {steps: 40, batch: 16, validate_every: 40}
+finetune: {steps: 120, batch: 16, validate_every: 120, heads_read: features}

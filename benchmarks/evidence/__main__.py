@@ -34,4 +34,4 @@ with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as poo
         for done, ((variant, _), future) in enumerate(zip(runs, futures, strict=True), 1):
             figures.setdefault(variant, []).append(future.result())
             update(done)
-print("All rows but the last two are of synthetic data.\n", *table_lines(figures), sep="\n")
+print("All rows but those of age are of synthetic data.\n", *table_lines(figures), sep="\n")

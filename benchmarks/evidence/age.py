@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.ndimage import gaussian_filter
 from sklearn.linear_model import RidgeCV
 
 from benchmarks.evidence.measures import Figures, features_of, resamples
@@ -27,7 +28,7 @@ def add_ixi(workspace: Workspace, folder: Path) -> None:
 
 
 def age_errors(workspace: Workspace, overrides: tuple[str, ...]) -> Figures:
-    """The ridge is fitted on the fold's training and validation people together."""
+    """The ridges are fitted on the fold's training and validation people together."""
     errors = []
     for fold in range(_FOLDS):
         split = (f"split.folds={_FOLDS}", f"split.fold={fold}")
@@ -40,13 +41,15 @@ def age_errors(workspace: Workspace, overrides: tuple[str, ...]) -> Figures:
         network = head.columns(outputs[0], np.zeros(len(rows), dtype=bool))["age"]
 
         known, test = stages.experiment.development.visits.dropna(subset="age"), visits.iloc[rows]
-        ridge = RidgeCV(np.logspace(0, 6, 13)).fit(_voxels(workspace, known), known["age"])
-        guesses = {"mae": network, "mae_ridge": ridge.predict(_voxels(workspace, test))}
-        errors.append(pd.DataFrame(guesses).sub(test["age"].to_numpy(), axis=0).abs())
-    table = pd.concat(errors)
-    return {name: mean(resamples(len(table)), table[name].to_numpy()) for name in table}
+        guesses = {"mae": network}
+        for name, sigma in (("mae_ridge", 0), ("mae_smoothed", 1)):
+            fit, held = (_voxels(workspace, people, sigma) for people in (known, test))
+            guesses[name] = RidgeCV(np.logspace(0, 6, 13)).fit(fit, known["age"]).predict(held)
+        errors.append(pd.DataFrame(guesses, test["person"]).sub(test["age"].to_numpy(), axis=0))
+    table = pd.concat(errors).abs()
+    return {name: mean(resamples(table.index), table[name].to_numpy()) for name in table}
 
 
-def _voxels(workspace: Workspace, visits: pd.DataFrame) -> np.ndarray:
-    volumes = [decode_volume(workspace.read(name)).ravel() for name in visits["mri_volume"]]
-    return np.array(volumes, dtype=np.float32)
+def _voxels(workspace: Workspace, visits: pd.DataFrame, sigma: float) -> np.ndarray:
+    volumes = [decode_volume(workspace.read(name)) for name in visits["mri_volume"]]
+    return np.array([gaussian_filter(v.astype(np.float32), sigma).ravel() for v in volumes])

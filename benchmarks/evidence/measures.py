@@ -4,6 +4,7 @@ Each figure is an array: its value, then its value in each bootstrap resample. T
 same for every variant and seed, so differences between variants are paired.
 """
 
+from collections.abc import Iterable
 from contextlib import closing
 
 import numpy as np
@@ -19,7 +20,7 @@ from cingulum.inference.fitting import head_outputs
 from cingulum.inference.model import Model
 from cingulum.learning.features import VisitFeatures
 from cingulum.learning.networks.encoders import Encoders
-from cingulum.learning.passes import infer, inference_plan
+from cingulum.learning.passes import infer
 from cingulum.learning.views import MRI, PET, Views, scans_present
 from cingulum.metrics.calibration import ece
 from cingulum.metrics.classification import auc, balanced_accuracy
@@ -31,19 +32,23 @@ from cingulum.workflows.stages import Stages
 Figures = dict[str, np.ndarray]
 _RESAMPLES = 1000
 _TOP = 10
+_AT_ONCE = 32
 
 
-def resamples(people: int) -> np.ndarray:
-    """Return [people, 1 + resamples]: how often each is drawn. Column 0 is everyone once."""
-    drawn = np.random.default_rng(0).multinomial(people, np.full(people, 1 / people), _RESAMPLES)
-    return np.column_stack([np.ones(people), drawn.T])
+def resamples(people: Iterable[str]) -> np.ndarray:
+    """Return [people, 1 + resamples]: how often each is drawn. Column 0 is everyone once.
+
+    It is a Poisson bootstrap, so that a person has the same draws in every split that tests them.
+    """
+    generators = (np.random.default_rng(list(person.encode())) for person in people)
+    return np.array([[1.0, *generator.poisson(size=_RESAMPLES)] for generator in generators])
 
 
 def features_of(stages: Stages, encoders: Encoders, rows: np.ndarray) -> VisitFeatures:
     testing = stages.experiment.testing
     views, feed = Views.of(rows, scans_present(testing.visits)), stages.feed(testing)
-    with closing(feed.stream(inference_plan(views, feed))) as batches:
-        features = infer(encoders.to(feed.ranks.device).eval(), feed, batches, 16)
+    with closing(feed.stream(views.pieces(_AT_ONCE))) as batches:
+        features = infer(encoders.to(feed.ranks.device).eval(), feed, batches, _AT_ONCE)
     return VisitFeatures.of(features.cpu(), views)
 
 
@@ -59,16 +64,16 @@ def of_pretraining(stages: Stages) -> Figures:
     similarity = mri @ pet.T
     found = (similarity > similarity.diagonal()[:, None]).sum(dim=1) < _TOP
 
+    paired = visits["person"].iloc[first[seen.present.all(dim=1).numpy()]]
+
     has_mri = seen.present[:, MRI].numpy()
-    sites, names = pd.factorize(visits["site"].iloc[first[has_mri]])
-    features = seen.features[has_mri, MRI]
-    figures = {"retrieval": mean(resamples(len(found)), found.numpy().astype(float))}
+    scans, features = visits.iloc[first[has_mri]], seen.features[has_mri, MRI]
     embeddings = encoders.embed(features, np.full(len(features), MRI))
-    for name, inputs in (("site_features", features), ("site_embeddings", embeddings)):
-        probe = RidgeClassifierCV(np.logspace(-1, 5, 7), class_weight="balanced")
-        guess = cross_val_predict(make_pipeline(StandardScaler(), probe), inputs.numpy(), sites)
-        figures[name] = balanced_accuracy(resamples(len(sites)), sites, guess, classes=len(names))
-    return figures
+    return {
+        "retrieval": mean(resamples(paired), found.numpy().astype(float)),
+        "site_features": _site_probe(features, scans),
+        "site_embeddings": _site_probe(embeddings, scans),
+    }
 
 
 def of_model(stages: Stages) -> Figures:
@@ -87,7 +92,7 @@ def of_model(stages: Stages) -> Figures:
     def index(head: object, among: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         rows = head.target.index_rows(visits)
         rows = rows[among[rows]]
-        return rows, resamples(len(rows)), head.target.values(visits)[rows]
+        return rows, resamples(visits["person"].iloc[rows]), head.target.values(visits)[rows]
 
     figures = {}
     for name, head, outputs, among in (
@@ -116,15 +121,23 @@ def of_model(stages: Stages) -> Figures:
     return figures | _reliability(scans)
 
 
+def _site_probe(inputs: torch.Tensor, scans: pd.DataFrame) -> np.ndarray:
+    """Return the balanced accuracy of a ridge classifier, cross-validated among these people."""
+    sites, names = pd.factorize(scans["site"])
+    probe = RidgeClassifierCV(np.logspace(-1, 5, 7), class_weight="balanced")
+    guess = cross_val_predict(make_pipeline(StandardScaler(), probe), inputs.numpy(), sites)
+    return balanced_accuracy(resamples(scans["person"]), sites, guess, classes=len(names))
+
+
 def _reliability(scans: pd.DataFrame) -> Figures:
     """ICC(3,1) of the MRI-only logit on rescans, and SRM of its yearly change in MCI and AD."""
     days = scans.groupby(["person", "days"])["logit"].agg(list)
-    pairs = np.array([pair[:2] for pair in days[days.map(len) > 1].groupby("person").first()])
+    rescans = days[days.map(len) > 1].groupby("person").first()
     people = scans.drop_duplicates(["person", "days"]).groupby("person")
     first, last = people.first(), people.last()
     followed = (last["days"] - first["days"] >= 180) & first["diagnosis"].isin(("MCI", "AD"))
     change = ((last["logit"] - first["logit"]) / (last["days"] - first["days"]) * 365.25)[followed]
     return {
-        "icc": icc31(resamples(len(pairs)), pairs),
-        "srm": srm(resamples(len(change)), change.to_numpy(dtype=float)),
+        "icc": icc31(resamples(rescans.index), np.array([pair[:2] for pair in rescans])),
+        "srm": srm(resamples(change.index), change.to_numpy(dtype=float)),
     }

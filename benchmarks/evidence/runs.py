@@ -12,6 +12,7 @@ from cingulum.store.cache import VolumeReader
 from cingulum.store.workspace import Workspace
 from cingulum.workflows.experiment import plan_experiment
 from cingulum.workflows.job_file import load_job
+from cingulum.workflows.launch import train_here
 from cingulum.workflows.run import prepare_job
 from cingulum.workflows.stages import Stages
 
@@ -30,10 +31,9 @@ def trained(
         prepared = replace(prepared, visits=_shuffled(prepared.visits, job.seed))
     experiment = plan_experiment(job, people, prepared, None, map)
     training = {stage: r for stage, r in experiment.results.items() if stage != "evaluate"}
+    train_here(replace(experiment, results=training), workspace)
     fetch = partial(map, VolumeReader(workspace))
-    stages = Stages(replace(experiment, results=training), fetch, Ranks.current())
-    stages.run()
-    return stages
+    return Stages(experiment, fetch, Ranks.current(job.resources.gpu))
 
 
 @cache

@@ -6,21 +6,23 @@ import numpy as np
 
 from benchmarks.evidence.measures import Figures
 
-_SCRATCH, _FEW = "pretrain.steps=0", "labels=0.1"
+_SCRATCH, _FEW, _FEATURES = "pretrain.steps=0", "labels=0.1", "finetune.heads_read=features"
 SHUFFLED = "shuffled labels"
 
-# Overrides of the job. Those that share a pretraining stand far apart, so that it runs once.
+# Overrides of the job. Those that share a pretraining stand far apart, so that none waits for it.
 SYNTHETIC_VARIANTS = {
     "default": (),
     "pretrained, few labels": (_FEW,),
-    "no cross-modal terms": ("pretrain.weights={cross: 0, long_cross: 0}",),
-    "no longitudinal terms": ("pretrain.weights={long: 0, long_cross: 0}",),
-    "longitudinal as printed": ("pretrain.gap_months=null",),
+    "scratch, few labels": (_SCRATCH, _FEW),
+    "scratch on features, few labels": (_SCRATCH, _FEW, _FEATURES),
     "no site term": ("pretrain.weights.site=0",),
+    "no longitudinal terms": ("pretrain.weights={long: 0, long_cross: 0}",),
+    "no cross-modal terms": ("pretrain.weights={cross: 0, long_cross: 0}",),
+    "longitudinal as printed": ("pretrain.gap_months=null",),
     "site term not told": ("pretrain.site_knows_diagnosis=false",),
     "scratch": (_SCRATCH,),
-    "scratch, few labels": (_SCRATCH, _FEW),
     "no distillation": ("finetune.distillation=0",),
+    "heads read features": (_FEATURES,),
     SHUFFLED: (_SCRATCH,),
 }
 AGE_VARIANTS = {"age, pretrained": (), "age, scratch": (_SCRATCH,)}
@@ -40,24 +42,32 @@ _MEASURES = {
     "ece_pet": "ECE, with PET",
     "mae": "MAE in years (real scans)",
 }
-_SITE = ("site_features", "site_embeddings", "auc_unseen")
+_SITE = ("site_embeddings", "site_features", "auc_unseen")
+_AUCS = ("auc", "auc_mri", "auc_amyloid")
 # The variant with the part, the one without, and the measures. "…:x" is that variant's measure_x.
 _COMPARISONS = (
-    ("pretrained, few labels", "scratch, few labels", ("auc", "auc_mri", "auc_amyloid")),
-    ("default", "scratch", ("auc", "auc_mri", "auc_amyloid", "c_index")),
+    ("pretrained, few labels", "scratch, few labels", _AUCS),
+    ("pretrained, few labels", "scratch on features, few labels", _AUCS),
+    ("default", "scratch", (*_AUCS, "c_index")),
+    ("default", "heads read features", (*_AUCS, "c_index", "icc", "srm")),
     ("default", "no cross-modal terms", ("retrieval", "auc_amyloid")),
     ("default", "no distillation", ("auc_amyloid",)),
     ("default", "no longitudinal terms", ("icc", "srm")),
     ("default", "longitudinal as printed", ("icc", "srm")),
-    ("default", "no site term", _SITE),
+    ("default", "no site term", (*_SITE, "retrieval")),
     ("default", "site term not told", _SITE),
     ("default", "default:off", ("ece_mri", "ece_pet")),
     ("pretrained, few labels", "pretrained, few labels:off", ("ece_mri", "ece_pet")),
     ("default", SHUFFLED, ("auc", "auc_amyloid", "c_index")),
     ("age, pretrained", "age, scratch", ("mae",)),
     ("age, pretrained", "age, pretrained:ridge", ("mae",)),
+    ("age, pretrained", "age, pretrained:smoothed", ("mae",)),
 )
-_ALTERNATIVES = {"off": "no calibration", "ridge": "ridge on the voxels"}
+_ALTERNATIVES = {
+    "off": "no calibration",
+    "ridge": "ridge on the voxels",
+    "smoothed": "ridge on smoothed voxels",
+}
 
 
 def table_lines(figures: Mapping[str, Sequence[Figures]]) -> Iterator[str]:

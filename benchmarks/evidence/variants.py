@@ -12,9 +12,11 @@ from cingulum.store.workspace import Workspace
 
 
 def figures_of(workspace: Workspace, variant: str, seed: int) -> Figures:
+    """The seed sets the split as well as the training."""
+    seeds = (f"seed={seed}", f"split.seed={seed}")
     if variant in AGE_VARIANTS:
-        return age_errors(workspace, (*AGE_VARIANTS[variant], f"seed={seed}"))
-    overrides = (*SYNTHETIC_VARIANTS[variant], f"seed={seed}")
+        return age_errors(workspace, (*AGE_VARIANTS[variant], *seeds))
+    overrides = (*SYNTHETIC_VARIANTS[variant], *seeds)
     stages = trained(workspace, SYNTHETIC, overrides, shuffled=variant == SHUFFLED)
     results = stages.experiment.results
     name = f"evidence/{results['finetune'].key}.npz"

@@ -21,7 +21,8 @@ def equation_13(objective, visits, features, views, drop_pet):
     network, people = objective.network, visits[visits["split"] == "train"]
     f = dict(zip(zip(views.row, views.modality, strict=True), features, strict=True))
     z = {scan: F.normalize(network.encoders.projection(value), dim=0) for scan, value in f.items()}
-    read = z if objective.schedule.heads_read == "embeddings" else f
+    scaled = {scan: value * len(value) ** 0.5 for scan, value in z.items()}
+    read = scaled if objective.schedule.heads_read == "embeddings" else f
 
     def standard(column, row):
         return (people[column][row] - people[column].mean()) / people[column].std(ddof=0)
@@ -139,6 +140,25 @@ def test_frozen_encoders_keep_their_weights_and_statistics(tmp_path, frozen, nor
     after = objective.network.state_dict()
     changed = {name.split(".")[0] for name in before if not torch.equal(before[name], after[name])}
     assert changed == {"gate", "heads"} | (set() if frozen else {"encoders"})
+
+
+def test_the_projection_learns_at_its_share_of_the_rate():
+    visits, how = tiny.study(), {"heads_read": "embeddings", "weight_decay": 0.1}
+    ours, plain = (tiny.finetuning(visits, projection_rate=rate, **how) for rate in (0.25, 1))
+    for objective, share in ((ours, 1), (plain, 0.25)):
+        slow = set(objective.network.encoders.projection.parameters())
+        rest = [parameter for parameter in objective.parameters() if parameter not in slow]
+        groups = [{"params": list(slow), "lr": 0.01 * share}, {"params": rest}]
+        optimiser = torch.optim.AdamW(groups, lr=0.01, eps=1e-4, weight_decay=0.1)
+        torch.manual_seed(0)
+        for step in range(3):
+            views = objective.plan(step)
+            features = torch.randn(len(views), objective.network.encoders.features)
+            optimiser.zero_grad()
+            objective.loss(features, views, step)["loss"].backward()
+            optimiser.step()
+            objective.after_step()
+    torch.testing.assert_close(ours.state_dict(), plain.state_dict())
 
 
 @pytest.mark.parametrize(("kept", "gone"), [("mri", "pet"), ("pet", "mri")])

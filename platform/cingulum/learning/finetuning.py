@@ -56,6 +56,7 @@ class Finetuning(Objective):
         self.network, self.schedule, self.seed = predictor, settings, seed
         self.augmentation = {"mri": settings.mri, "pet": settings.pet}
         predictor.encoders.requires_grad_(not settings.frozen)
+        self._before_step: list[tuple[Tensor, Tensor]] = []
         self.targets = predictor.targets
         self.present = scans_present(visits)
         self.covariates = encode_covariates(covariates, visits)
@@ -90,6 +91,11 @@ class Finetuning(Objective):
 
     def loss(self, features: Tensor, views: Views, step: int) -> dict[str, Tensor]:
         """Eq. 13: each task's loss times its weight, and γ times the distillation of Eq. 11."""
+        self._before_step = [
+            (weights, weights.detach().clone())
+            for name, weights in self.network.encoders.named_parameters()
+            if name.startswith("projection.")
+        ]
         choice, visits = self._choose(step), VisitFeatures.of(features, views)
         present = visits.present.clone()
         present[np.searchsorted(visits.rows, choice.pet_dropped), PET] = False
@@ -102,6 +108,15 @@ class Finetuning(Objective):
             terms[f"loss/{target.name}"] = term
             total = total + self.schedule.weights.get(target.name, target.weight) * term
         return {"loss": total, **terms}
+
+    @torch.no_grad()
+    def after_step(self) -> None:
+        """Keep `projection_rate` of the projection's update: in AdamW, that share of its rate.
+
+        Its weights are small, so at the heads' rate it soon loses what pretraining taught it.
+        """
+        for weights, before in self._before_step:
+            weights.lerp_(before, 1 - self.schedule.projection_rate)
 
     def validate(self, features: Tensor) -> dict[str, float]:
         visits, tasks = VisitFeatures.of(features, self.validation), []

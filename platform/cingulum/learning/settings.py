@@ -74,7 +74,7 @@ class Weights(Settings):
     byol: NonNegativeFloat = 0.5
     long: NonNegativeFloat = 0.5
     long_cross: NonNegativeFloat = 0.1
-    site: NonNegativeFloat = 0.1
+    site: NonNegativeFloat = 1.0
 
 
 class PretrainSettings(Schedule):
@@ -86,6 +86,7 @@ class PretrainSettings(Schedule):
     queue: NonNegativeInt = 8192
     momentum: Share = 0.99
     gap_months: PositiveFloat | None = 12.0  # Eq. 3 and 4 fade as exp(-gap / this); None: never
+    site_term: Literal["pairs", "adversary"] = "pairs"
     site_knows_diagnosis: bool = True
     mri: MriCrop = MriCrop()
     pet: PetCrop = PetCrop()
@@ -99,7 +100,8 @@ class FinetuneSettings(Schedule):
     distillation: NonNegativeFloat = 0.5  # γ of Eq. 13; each task has its own weight
     weights: dict[str, NonNegativeFloat] = {}  # noqa: RUF012 (by task, in the loss alone)
     pet_dropout: Share = 0.3
-    heads_read: Literal["features", "embeddings"] = "features"
+    heads_read: Literal["features", "embeddings"] = "embeddings"
+    projection_rate: Share = 0.1  # the projection head's share of the learning rate
     frozen: bool = False
     calibrate: bool = True
     mri: MriWhole = MriWhole()

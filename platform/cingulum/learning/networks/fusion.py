@@ -45,7 +45,10 @@ class Predictor(nn.Module):
 
     def forward(self, features: Tensor, present: Tensor, covariates: Tensor) -> list[Tensor]:
         """Return each head's [B, outputs] from features [B, 2, F] and bool `present` [B, 2]."""
-        scans = self.embed(features, present) if self.embedded else features
+        scans = features
+        if self.embedded:  # At unit length, heads learn slowly. Features have unit variance too.
+            scans = self.embed(features, present)
+            scans = scans * scans.shape[-1] ** 0.5
         mri_alone = present & present.new_tensor([True, False])
         return [
             head(fuse(scans, present if target.uses_pet else mri_alone, covariates, self.gate))
