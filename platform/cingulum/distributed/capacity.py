@@ -114,6 +114,6 @@ def selects(selector: Mapping[str, str], labels: Mapping[str, str]) -> bool:
 
     def holds(key: str, condition: str) -> bool:
         values = condition.removeprefix("!").removeprefix("in(").removesuffix(")").split(",")
-        return (labels.get(key) in map(str.strip, values)) != condition.startswith("!")
+        return (labels.get(key) in [v.strip() for v in values]) != condition.startswith("!")
 
     return all(holds(key, condition) for key, condition in selector.items())

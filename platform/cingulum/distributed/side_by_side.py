@@ -34,7 +34,7 @@ def share_out(resources: Resources, runs: int) -> tuple[Resources, int]:
 
 
 @contextmanager
-def tasks() -> Iterator[Callable[[Work, Resources], "Future[object]"]]:
+def tasks() -> Iterator[Callable[[Work, Resources], "Future[None]"]]:
     """Yield `start(work, resources)`. Work whose process dies starts again, and none outlives this.
 
     Tasks on CPUs reuse Ray's workers. A task on a GPU gets a new one, since a process keeps the
@@ -42,13 +42,14 @@ def tasks() -> Iterator[Callable[[Work, Resources], "Future[object]"]]:
     """
     started = []
 
-    def start(work: Work, resources: Resources) -> "Future[object]":
+    def start(work: Work, resources: Resources) -> "Future[None]":
+        cpus = resources.cpus_per_worker or 1
         task = ray.remote(
-            num_cpus=resources.cpus_per_worker,
+            num_cpus=cpus,
             num_gpus=int(bool(resources.gpu)),
             max_retries=resources.max_failures,
             label_selector=resources.labels,
-        )(_call).remote(work, resources.cpus_per_worker)
+        )(_call).remote(work, cpus)
         started.append(task)
         return task.future()
 

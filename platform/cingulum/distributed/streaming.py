@@ -30,7 +30,7 @@ def stream_volumes(
         fetched = _fetch(read, volume_bytes, list(itertools.compress(window, far)))
         near = read.stream(name for name, is_far in zip(window, far, strict=True) if not is_far)
         for name, is_far in zip(window, far, strict=True):
-            yield next(fetched if is_far else near) or read(name)
+            yield (next(fetched) or read(name)) if is_far else next(near)
 
 
 def _fetch(read: VolumeReader, volume_bytes: int, names: list[str]) -> Iterator[memoryview]:

@@ -45,7 +45,7 @@ def run_trials(trials: Trials, resources: Resources, at_once: int) -> None:
     for variable, value in _ENVIRONMENT.items():
         os.environ.setdefault(variable, value)
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
-    shelf = ray.remote(num_cpus=0, label_selector=this_node())(_Shelf).remote()
+    shelf: Any = ray.remote(num_cpus=0, label_selector=this_node())(_Shelf).remote()
     source, cancelled = _Source(trials, shelf, at_once), threading.Event()
     # Off the main thread, Tune leaves Ctrl-C and the schedulers' signals to us.
     tuned = in_background(_tune, source, _Follower(source, cancelled), resources)
@@ -64,9 +64,9 @@ def _tune(source: "_Source", follower: "_Follower", resources: Resources) -> Non
         cloudpickle.loads(ray.get(shelf.get.remote(config["number"])))(resources)
 
     # A trial of many workers only directs them, and must leave every CPU free for them.
-    alone = {"CPU": resources.cpus_per_worker or 1, "GPU": int(bool(resources.gpu))}
+    alone = {"CPU": resources.cpus_per_worker or 1, "GPU": float(bool(resources.gpu))}
     place = tune.PlacementGroupFactory(
-        [alone if resources.workers == 1 else {"memory": 2**20}],
+        [alone if resources.workers == 1 else {"memory": 2.0**20}],
         bundle_label_selector=[resources.labels] if resources.labels else None,
     )
     session = ray.get_runtime_context().get_temp_dir()

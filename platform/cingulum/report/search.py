@@ -1,24 +1,28 @@
 """The report of a search: its history, learning curves and the importance of each setting."""
 
 import itertools
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Literal
 
-from matplotlib.ticker import NullFormatter, StrMethodFormatter
+import numpy as np
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from cingulum.report.chart import Chart
 from cingulum.report.page import render
 
 _MARKERS = {"complete": "o", "pruned": "x"}
 
+Ending = Literal["complete", "pruned", "failed", "unfinished"]
+
 
 @dataclass(frozen=True)
 class Trial:
     number: int
-    state: Literal["complete", "pruned", "failed", "unfinished"]
+    state: Ending
     score: float | None  # of a pruned trial: its best until then
     settings: Mapping[str, Any]
     curve: Sequence[tuple[int, float]]  # step, and the best score so far
@@ -89,13 +93,13 @@ def _curves(report: SearchReport, scored: Sequence[Trial]) -> Chart:
     chart = Chart("Learning curves", "Step", "Best validation score so far")
     groups = {state: [t for t in scored if t.state == state] for state in _MARKERS}
     for name, trials in (groups | {"best trial": [report.trials[report.best]]}).items():
-        # A gap of None lifts the pen, and each curve is marked where it ends.
-        points = [point for trial in trials for point in (*trial.curve, (None, None))]
-        ends = [at - 1 for at, (step, _) in enumerate(points) if step is None]
+        # A gap of NaN lifts the pen, and each curve is marked where it ends.
+        points = [point for trial in trials for point in (*trial.curve, (math.nan, math.nan))]
+        ends = [at - 1 for at, (step, _) in enumerate(points) if math.isnan(step)]
         x, y = ([point[axis] for point in points] for axis in (0, 1))
         width = 2.2 if name == "best trial" else 0.9
         chart.line(x, y, name, linewidth=width, marker=_MARKERS.get(name, "o"), markevery=ends)
-    chart.axes.update_datalim([(0, report.trials[report.best].score)])
+    chart.axes.update_datalim(np.array([(0, report.trials[report.best].score)]))
     chart.axes.locator_params(axis="x", integer=True)
     return chart
 
@@ -112,7 +116,7 @@ def _slice(report: SearchReport, scored: Sequence[Trial], name: str) -> Chart:
     elif name in report.logarithmic:
         chart.axes.set_xscale("log")
         few_decades = max(values) <= 100 * min(values)
-        chart.axes.xaxis.get_major_locator().set_params(subs=(1, 2, 5) if few_decades else (1,))
+        chart.axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if few_decades else (1,)))
         chart.axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
         chart.axes.xaxis.set_minor_formatter(NullFormatter())
     _points(chart, scored, values)
@@ -122,5 +126,5 @@ def _slice(report: SearchReport, scored: Sequence[Trial], name: str) -> Chart:
 def _points(chart: Chart, scored: Sequence[Trial], places: Sequence[float]) -> None:
     for state, marker in _MARKERS.items():
         points = [(x, t.score) for x, t in zip(places, scored, strict=True) if t.state == state]
-        x, y = ([point[axis] for point in points] for axis in (0, 1))
+        x, y = (np.array([point[axis] for point in points]) for axis in (0, 1))
         chart.line(x, y, state, marker=marker, markersize=5, linestyle="")

@@ -12,7 +12,8 @@ from typing import ParamSpec, TypeVar
 from cingulum.records.errors import StorageError
 from cingulum.records.progress import say
 
-P, T = ParamSpec("P"), TypeVar("T")
+P = ParamSpec("P")
+T = TypeVar("T")
 _PATIENCE_SECONDS = 900.0  # less than ranks wait for each other
 _LONGEST_PAUSE_SECONDS = 4.0
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)

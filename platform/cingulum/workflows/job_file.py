@@ -83,7 +83,9 @@ def _spelled(document: dict[str, Any], source: str, folder: str, depth: int) -> 
     document = respell(Job, document, source)
     study = document.get("study")
     for rows in map(study.get, GROUPS) if isinstance(study, dict) else ():
-        for label, change in rows.items() if isinstance(rows, dict) else ():
+        if not isinstance(rows, dict):
+            continue
+        for label, change in rows.items():
             if isinstance(change, dict):
                 rows[label] = _with_includes(change, f"{source}, row {label!r}", folder, depth)
     return document

@@ -7,7 +7,7 @@ import optuna
 import yaml
 from optuna.trial import FrozenTrial, TrialState
 
-from cingulum.report.search import SearchReport, Trial, render_search
+from cingulum.report.search import Ending, SearchReport, Trial, render_search
 from cingulum.store.results import Result
 from cingulum.workflows.experiment import Experiment
 from cingulum.workflows.job import Job
@@ -18,7 +18,11 @@ from cingulum.workflows.search.space import Space, nested
 from cingulum.workflows.search.trials import STUDY_FILE, Trials
 
 _OBJECTIVES = {"probe": "Linear probe", "finetuned": "Fine-tuned validation score"}
-_STATES = {TrialState.COMPLETE: "complete", TrialState.PRUNED: "pruned", TrialState.FAIL: "failed"}
+_STATES: dict[TrialState, Ending] = {
+    TrialState.COMPLETE: "complete",
+    TrialState.PRUNED: "pruned",
+    TrialState.FAIL: "failed",
+}
 
 
 @dataclass(frozen=True)

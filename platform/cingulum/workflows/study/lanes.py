@@ -5,6 +5,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from cingulum.distributed.cluster import Cluster
 from cingulum.records.background import in_background
@@ -27,7 +28,7 @@ def on_cluster(
     room = max(room for _, room in shares.values())
     with tasks() as start_task:
 
-        def start(run: Experiment) -> "Future[object]":
+        def start(run: Experiment) -> "Future[Any]":
             resources = shares[repr(run.job.resources)][0]
             run = replace(run, job=run.job.model_copy(update={"resources": resources}))
             if resources.workers == 1:
@@ -42,8 +43,8 @@ def on_cluster(
 def one_by_one(
     train: Callable[[Experiment], object], runs: Sequence[Experiment], most: int
 ) -> Iterator[tuple[Start, int]]:
-    def start(run: Experiment) -> "Future[object]":
-        future: Future[object] = Future()
+    def start(run: Experiment) -> "Future[Any]":
+        future: Future[Any] = Future()
         try:
             future.set_result(train(run))
         except Exception as error:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from cingulum.records.errors import CingulumError
 from cingulum.records.progress import progress, say
@@ -15,7 +15,7 @@ from cingulum.workflows.study.tested import Cell
 if TYPE_CHECKING:
     from cingulum.workflows.experiment import Experiment
 
-Start = Callable[["Experiment"], "Future[object]"]
+Start = Callable[["Experiment"], "Future[Any]"]
 # Given runs of one number of workers, and the most to run at once: how to start one, and for how
 # many there is room.
 Lanes = Callable[[Sequence["Experiment"], int], AbstractContextManager[tuple[Start, int]]]
@@ -86,7 +86,7 @@ def _drain(
     report: Callable[[], None],
 ) -> None:
     """Start each piece as soon as there is room and the one before it is done."""
-    running: dict[Future[object], _Piece] = {}
+    running: dict[Future[Any], _Piece] = {}
     while queue or running:
         waiting = []
         for piece in queue:

@@ -36,9 +36,14 @@ class StudySettings(Settings):
     def variants(self) -> list[tuple[Kind, str, dict[str, Any], Reach]]:
         """Return each row's kind, label, overrides and reach, the main job's first."""
         limit = {name.casefold(): reach for name, reach in self.limit.items()}
-        rows = [(group, *row) for group in GROUPS for row in getattr(self, group).items()]
+        rows: list[tuple[str, str, Any]] = [
+            (group, label, change)
+            for group in GROUPS
+            for label, change in getattr(self, group).items()
+        ]
         off = {label.casefold() for _, label, change in rows if change == "off"}
-        return [("main", MAIN, {}, Reach())] + [
+        main: tuple[Kind, str, dict[str, Any], Reach] = ("main", MAIN, {}, Reach())
+        return [main] + [
             (GROUPS[group], label, change, limit.get(label.casefold(), limit.get(group, Reach())))
             for group, label, change in rows
             if label.casefold() not in off
