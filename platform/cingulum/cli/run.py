@@ -1,6 +1,8 @@
 """`cingulum demo`, `check` and `run`."""
 
 import json
+import sys
+from contextlib import redirect_stdout
 from dataclasses import asdict
 from typing import Annotated
 
@@ -44,7 +46,8 @@ def run(
     from cingulum.workflows.run import run as run_job
 
     where = [f"resources.address={json.dumps(address)}"] if address else []
-    result = run_job(job, [*(overrides or ()), *where], workspace=workspace)
+    with redirect_stdout(sys.stderr):  # Ray prints its news of dead workers there.
+        result = run_job(job, [*(overrides or ()), *where], workspace=workspace)
     if as_json:
         print(json.dumps(asdict(result), indent=1))
         return
@@ -74,14 +77,32 @@ def check(
         print(json.dumps(checked, indent=1))
         return
     print(f"The job {checked.pop('job')} passes its checks.")
-    notes, runs = checked.pop("notes"), checked.pop("runs")
+    notes, runs, estimate = (checked.pop(name) for name in ("notes", "runs", "estimate"))
     for name, value in checked.items():
         parts = [f"{n} {kind}" for kind, n in value.items()] if isinstance(value, dict) else value
         if parts:
             print(f"{name.capitalize()}: {', '.join(parts)}")
     if runs:
         print(f"Runs: {len(runs)}", *_rows(runs), sep="\n  ")
+    if estimate:
+        print("Estimate, for training to the last step:", *_costs(estimate), sep="\n  ")
     print(*notes, sep="\n", end="\n" * bool(notes))
+
+
+def _costs(estimate: dict) -> list[str]:
+    if estimate["hours"] is None:
+        time = (
+            f"{estimate['operations']:.1e} operations. To learn the hours on your GPU, first run "
+            "the job with `pretrain.steps=30 finetune.steps=30 search=null study=null`."
+        )
+    else:
+        source = "as measured in this workspace" if estimate["measured_here"] else "typical"
+        time = (
+            f"{estimate['hours']:,.2f} hours, or {estimate['device_hours']:,.2f} "
+            f"{estimate['device']} hours (speed {source}; mostly {estimate['limit']})"
+        )
+    memory = f"At least {estimate['least_memory_gb']:.1f} GB of memory for each worker's network"
+    return [time, memory, f"{estimate['storage_gb']:,.2f} GB of stored volumes"]
 
 
 def _rows(runs: list[dict]) -> list[str]:

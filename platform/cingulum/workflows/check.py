@@ -10,6 +10,7 @@ from cingulum.records.visits import MODALITIES
 from cingulum.registry.leakage import refuse_duplicates
 from cingulum.store.results import Result
 from cingulum.store.workspace import Workspace
+from cingulum.workflows.estimates.job import Estimate, estimate
 from cingulum.workflows.job import Job
 from cingulum.workflows.job_file import load_job
 from cingulum.workflows.people import (
@@ -40,6 +41,7 @@ class Checked:
     covariates: list[str]
     notes: list[str]
     runs: list[Cell] = field(default_factory=list)  # that a study makes
+    estimate: Estimate | None = None
 
 
 def check(
@@ -60,8 +62,10 @@ def check(
         names = [cohort.name for cohort in job.cohorts]
         return Checked(job.name, names, {}, {}, [], [], [note], list_runs(job))
     if job.study and job.trains:
-        return check_study(job, job.study, workspace, "check")[0]
-    return check_people(job, workspace, "check")[0]
+        checked, [(_, people), *_] = check_study(job, job.study, workspace, "check")
+    else:
+        checked, people, _ = check_people(job, workspace, "check")
+    return replace(checked, estimate=estimate(job, people.visits, workspace))
 
 
 def list_runs(job: Job) -> list[Cell]:

@@ -1,5 +1,6 @@
 """What each training worker does: pretrain, fine-tune, and predict for the test people."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -36,6 +37,7 @@ from cingulum.learning.state import State
 from cingulum.learning.views import MRI, PET, Views, scans_present
 from cingulum.store.results import Result
 from cingulum.workflows import comparison
+from cingulum.workflows.estimates.speeds import record_speed
 from cingulum.workflows.experiment import Experiment, Scans, pretraining_visits
 from cingulum.workflows.harmonisation import read_harmoniser
 from cingulum.workflows.model_writing import save_model
@@ -58,7 +60,8 @@ class Stages:
         self.experiment, self.job = experiment, experiment.job
         self.fetch, self.ranks, self.observe = fetch, ranks, observe
         self.method, self.execution = self.job.method, self.job.execution
-        if not self.method.ours and ranks.device.type == "cpu":
+        self._gpu = torch.cuda.get_device_name(ranks.device) if ranks.device.type == "cuda" else ""
+        if not self.method.ours and not self._gpu:
             # Only our own backbones are guarded against the CPU's wrong bfloat16 gradients.
             self.execution = self.execution.model_copy(update={"precision": "float32"})
 
@@ -173,22 +176,27 @@ class Stages:
             fit_mean_volumes(encoders, self.feed(development, single=True), development.visits)
 
     def _train(self, objective: Objective, result: Result) -> dict[str, Any]:
-        state = train(
-            objective,
-            self.feed(self.experiment.development),
-            result.checkpoints,
-            self.execution,
-            lambda state: self.observe(result.stage, state),
-        )
+        first = math.inf  # The records before this step may be another machine's.
+
+        def observe(state: State) -> bool | None:
+            nonlocal first
+            first = min(first, state.step)
+            return self.observe(result.stage, state)
+
+        feed = self.feed(self.experiment.development)
+        state = train(objective, feed, result.checkpoints, self.execution, observe)
+        if self.ranks.leads:
+            own = [record for record in state.history if record["step"] >= first]
+            devices = self.ranks.world * (1 if self._gpu else torch.get_num_threads())
+            record_speed(result.workspace, self.job, result.stage, own, self._gpu, devices)
         return _summary(state.seconds, state)
 
     def _finish(self, result: Result, trained: dict[str, Any], model: Model) -> None:
-        device = self.ranks.device
         summary = trained | {
             "workers": self.ranks.world,
-            "device": torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU",
+            "device": self._gpu or "CPU",
             "bfloat16": bool(trained["history"])
-            and uses_bfloat16(self.execution.precision, device),
+            and uses_bfloat16(self.execution.precision, self.ranks.device),
         }
         with result.publishing(summary) as folder:
             save_model(model, folder / "model")

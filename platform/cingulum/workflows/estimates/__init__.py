@@ -1,0 +1,1 @@
+"""What a job will cost in time and memory, before it runs."""
