@@ -46,7 +46,9 @@ def test_workers_are_reused_and_a_failed_trial_is_tried_again_and_ends_alone(tmp
     )
     assert done.returncode == 0, done.stderr
     errors = [None, None, None, "MemoryError: no room", None]
-    assert json.loads(done.stdout) == [[number, error] for number, error in enumerate(errors)]
+    assert "Trial" not in done.stdout
+    ends = json.loads(done.stdout.splitlines()[-1])
+    assert ends == [[number, error] for number, error in enumerate(errors)]
     processes = [(tmp_path / str(number)).read_text().split() for number in range(len(PLAN))]
     assert [len(tries) for tries in processes] == [1, 1, 2, 2, 1]
     assert processes[0] == processes[1] == processes[2][:1]

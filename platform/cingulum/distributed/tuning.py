@@ -11,11 +11,13 @@ import tempfile
 import threading
 from collections.abc import Callable
 from concurrent.futures import wait
+from pathlib import Path
 from typing import Any, Protocol
 
 import ray
 from ray import cloudpickle, tune
 from ray.tune.experiment import Trial
+from ray.tune.progress_reporter import TrialProgressCallback
 from ray.tune.search import Searcher
 
 from cingulum.distributed.mapping import this_node
@@ -131,10 +133,14 @@ class _Source(Searcher):
         """There is nothing to save."""
 
 
-class _Follower(tune.Callback):
-    """It acts between Tune's steps, where an error ends the search instead of a trial."""
+class _Follower(TrialProgressCallback):
+    """It acts between Tune's steps, where an error ends the search instead of a trial.
+
+    It takes the place of its base class, which prints to standard output at any verbosity.
+    """
 
     def __init__(self, source: _Source, cancelled: threading.Event) -> None:
+        super().__init__()
         self._source, self._cancelled = source, cancelled
         self._ended: list[tuple[int, str | None]] = []
 
@@ -142,7 +148,8 @@ class _Follower(tune.Callback):
         self._ended.append((trial.config["number"], None))
 
     def on_trial_error(self, trial: Trial, **info: Any) -> None:  # type: ignore[override]
-        error = trial.get_pickled_error()
+        file = trial.pickled_error_file  # `get_pickled_error` reads a copy that comes later.
+        error = file and cloudpickle.loads(Path(file).read_bytes())
         cause = getattr(error, "cause", None)  # which the trial raised itself
         reason = f"{type(cause).__name__}: {cause}" if cause else "Its process died."
         self._ended.append((trial.config["number"], reason))
