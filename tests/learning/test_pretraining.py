@@ -83,8 +83,8 @@ def test_the_objective_is_equation_7(changes):
 
 @pytest.mark.parametrize("told", [True, False])
 def test_the_pairs_term_is_the_slope_of_similarity_on_sharing_a_site(told):
-    visits = tiny.study(train=18)
-    objective = tiny.pretraining(visits, batch=18, site_term="pairs", site_knows_diagnosis=told)
+    visits = tiny.study(train=36)  # With fewer pairs, the term shrinks.
+    objective = tiny.pretraining(visits, batch=36, site_term="pairs", site_knows_diagnosis=told)
     views = objective.plan(0)
     features = torch.randn(len(views), objective.network.features)
     online = views.part != Part.KEY

@@ -40,8 +40,8 @@ class Scans:
     visits: pd.DataFrame
     rows: dict[Modality, np.ndarray]
 
-    def where(self, chosen: pd.Series) -> "Scans":
-        mask = chosen.to_numpy(dtype=bool)
+    def where(self, chosen: pd.Series | np.ndarray) -> "Scans":
+        mask = np.asarray(chosen, dtype=bool)
         rows = {modality: rows[mask] for modality, rows in self.rows.items()}
         return Scans(self.visits[mask].reset_index(drop=True), rows)
 

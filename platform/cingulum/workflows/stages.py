@@ -43,6 +43,8 @@ from cingulum.workflows.harmonisation import read_harmoniser
 from cingulum.workflows.model_writing import save_model
 from cingulum.workflows.outputs import outputs_table, write_outputs
 
+_AT_ONCE = 256  # visits whose features are held while they are predicted
+
 
 class Stages:
     """Runs the stages of an experiment that are not complete, on one rank of a group.
@@ -145,7 +147,11 @@ class Stages:
         experiment, development = self.experiment, self.experiment.development
         model = Model.load(experiment.results["finetune"].folder / "model")
         validation = development.where(development.visits["split"] == "validation")
-        tables = [self._outputs(model, scans) for scans in (experiment.testing, validation)]
+        tables = [
+            self._outputs(model, scans.where(np.arange(len(scans.visits)) // _AT_ONCE == piece))
+            for scans in (experiment.testing, validation)
+            for piece in range(math.ceil(len(scans.visits) / _AT_ONCE) or 1)
+        ]
         self.ranks.agree(lambda: write_outputs(result, tables))
 
     @cached_property
