@@ -10,6 +10,7 @@ pretrain:
   clip: null
   pet: {intensity: 0.1}
 finetune:
+  heads_read: embeddings
   projection_rate: 1
   pet_dropout: 0
   warmup: 0
