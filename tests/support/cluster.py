@@ -39,7 +39,7 @@ class LocalCluster:
     def run(self, *words, status=0, **variables):
         """Run a command beside the cluster, and return its standard output and error."""
         process = self.start(*words, **{"RAY_API_SERVER_ADDRESS": ADDRESS} | variables)
-        output, messages = process.communicate(timeout=600)
+        output, messages = process.communicate(timeout=300)
         assert process.returncode == status, output + messages
         assert "Traceback" not in messages
         return output, messages

@@ -117,10 +117,11 @@ def test_a_corrected_table_entry_redoes_the_scan(study, column):
 def test_a_kill_at_any_write_loses_no_finished_scan(study, monkeypatch, writes):
     write, left = Workspace.write, iter(range(writes, -1, -1))
 
-    def dying(*arguments):
-        if not next(left, 0):
+    def dying(workspace, name, data):
+        # A lease that is not given back would make the second run wait for it to run out.
+        if not name.startswith("lease/") and not next(left, 0):
             raise KeyboardInterrupt
-        write(*arguments)
+        write(workspace, name, data)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Workspace, "write", dying)

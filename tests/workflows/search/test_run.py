@@ -168,7 +168,10 @@ def test_a_diverging_trial_fails_alone_and_five_in_a_row_end_the_search(searchin
         searching("search.space={pretrain.temperature: [1e-299, 1e-300]}")
 
 
-def test_a_finetuning_search_shares_the_pretraining_of_the_plain_job(searching, steps, workspace):
+def test_a_finetuning_search_shares_the_pretraining_of_the_plain_job(
+    searching, steps, workspace, tiny_run
+):
+    run_here(tiny_run.job, workspace=workspace)
     found = searching(
         "search.space={finetune.weights.amyloid: {low: 0.1, high: 10, log: true}}",
         "search.trials=2",
@@ -184,7 +187,7 @@ def test_a_finetuning_search_shares_the_pretraining_of_the_plain_job(searching, 
 
 def test_a_search_without_a_score_is_refused_before_training(searching, steps):
     with pytest.raises(InputError, match="cannot be scored"):
-        searching("tasks={}", "until=pretrain")
+        searching("search={}", "tasks={}", "until=pretrain")
     assert not steps
 
 

@@ -71,8 +71,8 @@ def _stages(job: Job) -> Iterator[tuple[str, str]]:
 def _search_costs(job: Job, sample: Sample, workspace: Workspace) -> Iterator[StageCost]:
     if not (search := job.search):
         return
-    trial = Space(job).trial_job({})
-    shared = all(name.split(".")[0] in {"tasks", *_AFTER_PRETRAINING} for name in search.space)
+    space = Space(job)
+    trial, shared = space.trial_job({}), not space.varies_pretraining
     stages = [stage for stage, _ in _stages(trial) if not (shared and stage == "pretrain")]
     costs = [stage_cost(trial, stage, sample, workspace) for stage in stages]
     trials, seconds = float(search.most_trials or DEFAULT_TRIALS), sum(c.seconds for c in costs)
