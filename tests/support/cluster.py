@@ -65,8 +65,8 @@ def autoscaling_cluster(folder, node_types):
         "max_workers": sum(kind["max_workers"] for kind in node_types.values()),
         "idle_timeout_minutes": 30,
         "provider": {
-            "type": "external",  # Ray's wheel lacks the defaults of the type `fake_multinode`.
-            "module": "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider",
+            "type": "external",
+            "module": "support.node_provider.Provider",
             "use_node_id_as_ip": True,
             "disable_node_updaters": True,
             "disable_launch_config_check": True,
@@ -94,6 +94,7 @@ def autoscaling_cluster(folder, node_types):
         head = cluster.start(
             *("ray", "start", "--head", "--num-cpus=0", "--object-store-memory=200000000"),
             f"--autoscaling-config={limits}",
+            PYTHONPATH=str(Path(__file__).parents[1]),
             RAY_TMPDIR=short,
             RAY_FAKE_CLUSTER="1",
             RAY_enable_autoscaler_v2="1",

@@ -27,8 +27,6 @@ from cingulum.workflows.job_file import load_job
 from cingulum.workflows.placement import needs, sources
 from cingulum.workflows.submission.follow import FORMAT, STOP_SECONDS
 
-_DRIVER_BYTES = 2**20
-
 
 @dataclass(frozen=True)
 class Submitted:
@@ -75,8 +73,6 @@ def submit(
             "-m", "cingulum", "run", workspace.path(path), "--workspace", workspace.uri
         ),
         "entrypoint_label_selector": driver,
-        # An autoscaler starts no node for labels alone. Without them, the driver is on the head.
-        "entrypoint_memory": _DRIVER_BYTES if driver else None,
         "runtime_env": environment,
         "metadata": {
             "cingulum": FORMAT,
