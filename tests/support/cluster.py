@@ -58,8 +58,8 @@ class LocalCluster:
 
 
 @contextmanager
-def autoscaling_cluster(folder, node_types):
-    """Yield a cluster that is only a head, without CPUs or labels."""
+def autoscaling_cluster(folder, node_types, head_labels):
+    """Yield a cluster that is only a head, without CPUs."""
     config = {
         "cluster_name": "test",
         "max_workers": sum(kind["max_workers"] for kind in node_types.values()),
@@ -93,7 +93,7 @@ def autoscaling_cluster(folder, node_types):
         cluster = LocalCluster(inside)
         head = cluster.start(
             *("ray", "start", "--head", "--num-cpus=0", "--object-store-memory=200000000"),
-            f"--autoscaling-config={limits}",
+            *(f"--autoscaling-config={limits}", f"--labels={head_labels}"),
             PYTHONPATH=str(Path(__file__).parents[1]),
             RAY_TMPDIR=short,
             RAY_FAKE_CLUSTER="1",

@@ -27,7 +27,8 @@ def test_a_job_starts_a_node_at_its_place_and_runs_there_as_its_owner(tmp_path):
     job, workspace, laptop = tmp_path / "job.yaml", tmp_path / "workspace", tmp_path / "laptop"
     job.write_text(JOB)
     laptop.mkdir()
-    with autoscaling_cluster(tmp_path / "namespace", NODES) as cluster:
+    # The driver must run on the head: of the nodes on one machine, Ray joins it to that one.
+    with autoscaling_cluster(tmp_path / "namespace", NODES, "cingulum/compute=eu") as cluster:
         _, refusal = cluster.run("cingulum", "jobs", "list", status=1, RAY_AUTH_TOKEN="wrong")
         assert "refuses your token" in refusal
         _, refusal = cluster.run("cingulum", "jobs", "list", status=1, RAY_AUTH_MODE="disabled")
@@ -48,11 +49,14 @@ def test_a_job_starts_a_node_at_its_place_and_runs_there_as_its_owner(tmp_path):
             cluster.get(f"/api/v0/{kind}?detail=1&limit=1000")["data"]["result"]["result"]
             for kind in ("nodes", "tasks")
         )
-        [worker] = [node for node in nodes if not node["is_head_node"]]
-        assert worker["labels"]["cingulum/compute"] == "eu"
-        [record] = [one for one in cluster.get("/api/jobs/") if one["submission_id"] == job_id]
-        assert record["driver_node_id"] == worker["node_id"]
-        assert {t["node_id"] for t in tasks if "MapBatches" in t["name"]} == {worker["node_id"]}
+        places = {node["node_id"]: node["labels"]["cingulum/compute"] for node in nodes}
+        assert {places[t["node_id"]] for t in tasks if "MapBatches" in t["name"]} == {"eu"}
+
+        flawed = cluster.run(
+            *submit, workspace, "until=evaluate", "tasks={height: {}}", CINGULUM_USER="ana"
+        )[0].strip()
+        _, reason = cluster.run("cingulum", "jobs", "logs", flawed, "--follow", status=1)
+        assert "height" in reason, cluster.get(f"/api/jobs/{flawed}")
         assert {kind for kind, _, _ in cluster.inside.connections()} == {"local"}
 
     permits = [e for e in cingulum.audit_log(workspace=workspace) if e.event == "permitted"]

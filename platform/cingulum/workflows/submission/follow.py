@@ -142,8 +142,8 @@ def _failure(job: dict[str, Any]) -> str:
     message = job["message"] or ""
     if job["error_type"] == "JOB_SUPERVISOR_ACTOR_START_TIMEOUT":
         return "No node with its labels came up in time. Submit it again."
-    if job["driver_exit_code"] == 1:
-        _, found, error = message.rpartition("\nError: ")
+    _, found, error = message.rpartition("\nError: ")
+    if found or job["driver_exit_code"] == 1:
         return error.strip().partition("\n")[0] if found else _last_line(message)
     return f"Its driver was killed or lost its node. {_AGAIN}"
 
