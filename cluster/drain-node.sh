@@ -24,5 +24,7 @@ case ${1:-} in
   aws | gcp) until "$1"; do sleep 1; done ;;
   *) echo "usage: drain-node now|aws|gcp" >&2 && exit 2 ;;
 esac
+# Ray counts a death as a preemption, which uses up no retry, only after the deadline.
 RAY_ADDRESS=${RAY_ADDRESS:-auto} exec ray drain-node \
-  --reason DRAIN_NODE_REASON_PREEMPTION --reason-message "the node is being taken back"
+  --reason DRAIN_NODE_REASON_PREEMPTION --reason-message "the node is being taken back" \
+  --deadline-remaining-seconds 1

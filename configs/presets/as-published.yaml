@@ -3,7 +3,10 @@ harmonise: {histogram_pet: true, protect_disease: false}
 network: {centre: false}
 pretrain:
   gap_months: null
-  weights: {site: 0.1}
+  # The paper gives no weights, and a range for the temperature. These stand for its choice, and
+  # keep a study's row from taking the searched ones.
+  weights: {intra: 1, cross: 1, byol: 0.5, long: 0.5, long_cross: 0.1, site: 0.1}
+  temperature: 0.1
   site_term: adversary
   site_knows_diagnosis: false
   warmup: 0

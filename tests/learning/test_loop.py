@@ -75,6 +75,14 @@ def test_a_non_finite_loss_stops_the_run_and_the_last_good_checkpoint_stays(tmp_
     assert all(tensor.isfinite().all() for tensor in last_checkpoint(tmp_path).values())
 
 
+def test_a_finished_stage_repeats_no_step_however_seldom_checkpoints_are_due(tmp_path):
+    steps, seldom = [], tiny.execution(checkpoint_seconds=1e6)
+    for _ in range(2):
+        stage = STAGES["fine-tuning"](), tiny.feed_of(VISITS), Checkpoints(Workspace.open(tmp_path))
+        train(*stage, seldom, lambda state: steps.append(state.step))
+    assert steps == [1, 2, 3, 4, 5, 6]
+
+
 def test_a_non_finite_gradient_under_a_finite_loss_stops_the_run(tmp_path):
     objective = STAGES["fine-tuning"]()
     objective.network.gate.register_hook(lambda gradient: gradient * math.nan)

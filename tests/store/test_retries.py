@@ -66,6 +66,24 @@ def test_a_worker_that_starts_during_an_outage_waits_but_not_for_ever(proxy, s3_
         pickle.loads(pickle.dumps(Workspace.open(s3_uri))).read("a")
 
 
+def test_a_stale_handle_does_not_pass_for_an_absent_file(tmp_path, monkeypatch):
+    def stale_once(function):
+        failures = [OSError(errno.ESTALE, "Stale file handle")]
+
+        def call(path, **options):
+            if failures and str(path).startswith(str(tmp_path)):
+                raise failures.pop()
+            return function(path, **options)
+
+        return call
+
+    (workspace := Workspace.open(tmp_path)).write("a/b", b"b")
+    monkeypatch.setattr(os, "stat", stale_once(os.stat))
+    monkeypatch.setattr(os, "scandir", stale_once(os.scandir))
+    assert workspace.exists("a/b") and not workspace.exists("a/b/c")
+    assert workspace.files() == ["a/b"]
+
+
 def test_a_stale_handle_of_a_network_disk_is_tried_again(tmp_path, monkeypatch):
     def fsync(descriptor, failures=[OSError(errno.ESTALE, "Stale file handle")]):  # noqa: B006, B008
         if failures:

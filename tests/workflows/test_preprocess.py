@@ -8,9 +8,10 @@ import pytest
 
 from cingulum.imaging.settings import PreprocessSettings
 from cingulum.imaging.visit import prepare_visit
-from cingulum.records.errors import InputError, StorageError
+from cingulum.records.errors import Crash, InputError, StorageError
 from cingulum.store.volumes import decode_volume, person_folder
 from cingulum.store.workspace import Workspace
+from cingulum.workflows import scan_making
 from support.study import Study
 
 
@@ -251,3 +252,16 @@ def test_real_scans_are_stored_as_imaging_gives_them(real_data, tmp_path, monkey
     np.testing.assert_array_equal(stored, expected.astype(np.float16))
     assert done.visits["mri_digest"][0] == done.visits["mri_digest"][1]
     assert done.summary["by_reason"] == {"The file is unreadable": 1}
+
+
+def test_a_crash_names_the_first_unfinished_scan(study, monkeypatch):
+    work = scan_making._work
+
+    def crashing(workspace, settings, scans):
+        if scans[0].files.keys() == {"mri"}:
+            raise Crash("A worker died.")
+        return work(workspace, settings, scans)
+
+    monkeypatch.setattr(scan_making, "_work", crashing)
+    with pytest.raises(Crash, match=r"A worker died\. The first unfinished scan is .*/b\.nii\."):
+        study.run()

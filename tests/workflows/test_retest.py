@@ -47,6 +47,13 @@ def test_reliability_equals_pingouin_within_folds():
     assert {name: found[name].value for name in means.index} == pytest.approx(means.to_dict())
 
 
+def test_a_fold_without_rescans_is_named():
+    table = visits()
+    found = metrics(table[(table.fold == 0) | ~table.duplicated(["person", "days"])])
+    assert found["icc"].value == pytest.approx(expected(table[table.fold == 0])["icc"])
+    assert "without fold 1" in found["icc"].reason and not found["srm"].reason
+
+
 def test_one_mri_on_two_rows_or_in_two_cohorts_is_no_rescan():
     table = visits()
     second_pet = table[table.days == 0].drop_duplicates("person")

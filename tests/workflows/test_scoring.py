@@ -89,5 +89,6 @@ def test_a_small_site_uses_the_folds_that_have_both_classes_and_pools_decisions(
     folds = [own[own.fold == fold] for fold in (1, 2)]
     aucs = [roc_auc_score(fold.truth == "AD", fold.score) for fold in folds]
     assert group.metrics["auc"].value == pytest.approx(np.average(aucs, weights=[*map(len, folds)]))
+    assert f"of {sum(map(len, folds))} subjects" in group.metrics["auc"].reason
     expected = balanced_accuracy_score(own.truth, own.prediction)
     assert group.metrics["balanced_accuracy"].value == pytest.approx(expected)

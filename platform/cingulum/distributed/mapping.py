@@ -9,12 +9,14 @@ import pyarrow as pa
 import ray
 import ray.data
 from ray import cloudpickle
+from ray.exceptions import NodeDiedError, OutOfMemoryError, WorkerCrashedError
 
 from cingulum.distributed.nodes import running_nodes
-from cingulum.records.errors import CingulumError
+from cingulum.records.errors import CingulumError, Crash
 
 _TASKS_PER_CPU = 12  # enough to even out the load and to move a progress bar
 _MOST_PER_TASK = 16
+_RETRIES = 5  # Ray Data would try a task that kills its worker for ever.
 _TASK_BYTES = 1.5e9  # what preprocessing one scan peaks at
 
 
@@ -38,11 +40,14 @@ def map_items(
 
     pickled = [cloudpickle.dumps(item) for item in items]
     blocks = [pickled[start : start + size] for start in range(0, len(items), size)]
-    for outcome in map_bytes(call, blocks, memory=memory, label_selector=labels):
-        result, error = pickle.loads(outcome)
-        if error:
-            raise error
-        yield result
+    outcomes = map_bytes(call, blocks, memory=memory, label_selector=labels, max_retries=_RETRIES)
+    try:
+        for result, error in map(pickle.loads, outcomes):
+            if error:
+                raise error
+            yield result
+    except (NodeDiedError, OutOfMemoryError, WorkerCrashedError) as error:
+        raise Crash(f"A worker died {_RETRIES + 1} times, perhaps for lack of memory.") from error
 
 
 def map_bytes(

@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +49,8 @@ def survey() -> Capacity:
 
 def refuse_unreachable(workspace: Workspace, probe: str, labels: dict[str, str]) -> None:
     """Have every running node that `labels` allow follow a `reach.probe`."""
-    refuse_unequal(_on_each(running_nodes(labels), partial(look, workspace, probe)))
+    uri = workspace.uri  # A workspace that was sent whole would wait out a wrong address.
+    refuse_unequal(_on_each(running_nodes(labels), lambda: look(Workspace(uri), probe)))
 
 
 def autoscaling_config() -> dict[str, Any]:

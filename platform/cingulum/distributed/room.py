@@ -42,8 +42,7 @@ class Room:
                 f"The job needs {self.wanted} GPUs, and this machine has {gpus}. "
                 "Lower `resources.workers`, or set `resources.gpu: false`."
             )
-        share = max(self._each_node("CPU"), default=0) // self.wanted
-        self._cpus = resources.cpus_per_worker or (1 if self._gpu else max(share, 1))
+        self._cpus = self._share_of_cpus()
         self.has_trained = False
         self._probes: list[PlacementGroup] = []
         self._found, self._next_probe = 0, 0.0
@@ -67,6 +66,11 @@ class Room:
             while not held[0].wait(_SETTLING_SECONDS):
                 if not still_needed():
                     return None
+                if (cpus := self._share_of_cpus()) < self._cpus:  # The largest node has gone.
+                    _release(held)
+                    self._cpus = cpus
+                    held.append(self._request(self.fewest))
+                    continue
                 if time.monotonic() - told >= _REMINDER_SECONDS:
                     told = time.monotonic()
                     say(self._waiting())
@@ -94,6 +98,10 @@ class Room:
     def stop_probing(self) -> None:
         _release(self._probes)
         self._found = 0
+
+    def _share_of_cpus(self) -> int:
+        share = max(self._each_node("CPU"), default=0) // self.wanted
+        return self._resources.cpus_per_worker or (1 if self._gpu else max(share, 1))
 
     def _request(self, workers: int) -> PlacementGroup:
         bundle = {"CPU": float(self._cpus)} | ({"GPU": 1.0} if self._gpu else {})

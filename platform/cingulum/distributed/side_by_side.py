@@ -6,11 +6,13 @@ from contextlib import contextmanager
 
 import ray
 import torch
+from ray.exceptions import RayError, RayTaskError
 
 from cingulum.distributed.mapping import on_each_node
 from cingulum.distributed.nodes import survey
 from cingulum.distributed.settings import Resources
-from cingulum.records.errors import InputError
+from cingulum.records.background import in_background
+from cingulum.records.errors import Crash, InputError
 
 Work = Callable[[], object]
 
@@ -51,13 +53,22 @@ def tasks() -> Iterator[Callable[[Work, Resources], "Future[None]"]]:
             label_selector=resources.labels,
         )(_call).remote(work, cpus)
         started.append(task)
-        return task.future()
+        return in_background(_outcome, task)
 
     try:
         yield start
     finally:
         for task in ray.wait(started, num_returns=len(started), timeout=0)[1] if started else ():
             ray.cancel(task, force=True)
+
+
+def _outcome(task: "ray.ObjectRef") -> None:
+    try:
+        ray.get(task)
+    except RayTaskError as error:
+        raise error.cause from error
+    except RayError as error:
+        raise Crash("Its process or its node died.") from error
 
 
 def _call(work: Work, threads: int) -> None:

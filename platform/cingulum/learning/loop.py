@@ -46,7 +46,7 @@ def train(
         state.restore(payload)
     del payload
 
-    meter, saved = Meter(feed), time.monotonic()
+    meter, saved, timely = Meter(feed), time.monotonic(), True
     validation = inference_plan(objective.validation, feed)
     with closing(feed.stream(_agenda(objective, validation, state.step))) as batches:
         try:
@@ -68,6 +68,8 @@ def train(
                         _save(checkpoints, state, ranks)
                     ranks.agree(checkpoints.wait)
                     raise Stopped
+            if not timely:  # What follows, before a result is stored, can take minutes.
+                _save(checkpoints, state, ranks)
         finally:
             checkpoints.wait()
     if state.best:

@@ -1,7 +1,7 @@
 """95% intervals from resampling subjects, within folds."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 import numpy as np
@@ -23,6 +23,9 @@ class Estimate:
     high: float | None = None
     reason: str = ""
 
+    def noting(self, note: str) -> "Estimate":
+        return replace(self, reason="; ".join(filter(None, (self.reason, note))))
+
 
 @dataclass(frozen=True)
 class Draws:
@@ -31,15 +34,16 @@ class Draws:
     value: float | None = None
     samples: Array = field(default_factory=lambda: np.empty(0))
     reason: str = ""
+    note: str = ""
 
     def estimate(self) -> Estimate:
         """The percentile interval, widened where it would miss the value, as ECE's can."""
         if self.value is None or self.reason:
-            return Estimate(self.value, reason=self.reason)
+            return Estimate(self.value, reason=self.reason).noting(self.note)
         low, high = np.nanpercentile(self.samples, [2.5, 97.5]).tolist()
         flat = "all resamples agree: the interval is too narrow"
         low, high = min(low, self.value), max(high, self.value)
-        return Estimate(self.value, low, high, flat if high - low < 1e-12 else "")
+        return Estimate(self.value, low, high, flat if high - low < 1e-12 else "").noting(self.note)
 
 
 class Bootstrap:
@@ -54,6 +58,8 @@ class Bootstrap:
         rows = np.arange(len(folds)) if keep is None else np.flatnonzero(keep)
         self.folds = {name: rows[folds[rows] == name] for name in np.unique(folds[rows])}
         self._seed = seed
+        empty = ", ".join(str(name) for name in np.unique(folds) if name not in self.folds)
+        self._note = empty and f"without fold {empty}, where no subject counts"
 
     def draws(self, measure: Measure) -> Draws:
         per_fold = []
@@ -74,8 +80,10 @@ class Bootstrap:
         values = np.mean(per_fold, axis=0)
         usable = np.isfinite(per_fold).mean(axis=1).min()
         if usable < _USABLE_SHARE or min(map(len, self.folds.values())) < 3:
-            return Draws(float(values[0]), reason="too few subjects for an interval")
-        return Draws(float(values[0]), values[1:])
+            return Draws(
+                float(values[0]), reason="too few subjects for an interval", note=self._note
+            )
+        return Draws(float(values[0]), values[1:], note=self._note)
 
     def estimates(self, measures: dict[str, Measure]) -> dict[str, Estimate]:
         return {name: self.draws(measure).estimate() for name, measure in measures.items()}

@@ -7,6 +7,7 @@ resample that cannot.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -81,6 +82,16 @@ def within_folds(measure: Measure, folds: Array) -> Measure:
     if len(names) < 2 or not measure.columns:
         return measure
     return Measure(metric, numbers, *measure.columns)
+
+
+def supporting(measure: Measure, folds: Array, rows: Array) -> int:
+    """Count those of `rows` whose folds support a measure, as in `within_folds`."""
+    count = 0
+    for fold in np.unique(folds[rows]):
+        own = rows[folds[rows] == fold]
+        with suppress(Undefined):
+            count += len(own) * bool(np.isfinite(measure.over(own, np.ones((len(own), 1)))[0]))
+    return count
 
 
 def ratio(top: Array, bottom: Array) -> Array:

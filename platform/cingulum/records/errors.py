@@ -19,3 +19,7 @@ class StorageError(CingulumError):
 
 class TrainingError(CingulumError):
     """Training cannot go on and give a trustworthy model."""
+
+
+class Crash(CingulumError):
+    """A worker's process died at each of several tries."""

@@ -52,7 +52,11 @@ class Workspace:
     @patient
     def exists(self, name: str) -> bool:
         with self._access(name) as (fs, path):
-            return bool(fs.exists(path))
+            if is_remote(path):
+                return bool(fs.exists(path))
+            with suppress(FileNotFoundError, NotADirectoryError):  # fsspec hides every other error.
+                return bool(Path(path).stat())
+            return False
 
     @patient
     def read(self, name: str) -> bytes:
@@ -78,7 +82,7 @@ class Workspace:
         """List the files under `folder` at any depth, sorted and relative to it."""
         with self._access(folder) as (fs, path):
             start = len(fs._strip_protocol(path)) + 1
-            found = [name[start:] for name in fs.find(path)]
+            found = [name[start:] for name in (fs.find if is_remote(path) else _walk)(path)]
         # Some servers list an emptied folder as a file, and consoles add `folder/` markers.
         return sorted(name for name in found if name and not name.endswith((_PARTIAL, "/")))
 
@@ -140,6 +144,16 @@ class Workspace:
         path = self.path(name)
         with filesystem(path) as fs:
             yield fs, path
+
+
+def _walk(folder: str) -> list[str]:
+    """List a folder's files. fsspec would leave out a subfolder that cannot be read."""
+
+    def fail(error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError | NotADirectoryError):
+            raise error
+
+    return [f"{at}/{name}" for at, _, names in os.walk(folder, onerror=fail) for name in names]
 
 
 def _publish(path: Path, data: bytes, place: Callable[[Path, Path], None]) -> None:

@@ -75,6 +75,10 @@ class Experiment:
     def complete(self) -> bool:
         return all(result.complete for result in self.results.values())
 
+    def stored(self) -> list[object]:
+        """Return something that changes whenever a checkpoint or a whole stage is stored."""
+        return [(r.complete, r.checkpoints.names()[-1:]) for r in self.results.values()]
+
 
 def plan_experiment(
     job: Job,

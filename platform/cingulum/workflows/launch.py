@@ -82,7 +82,7 @@ def train_on_cluster(
         with leases.take() as results:
             if not results or not leases.unfinished:
                 continue
-            device, before = "GPU" if group.gpu else "CPU", _stored(experiment)
+            device, before = "GPU" if group.gpu else "CPU", experiment.stored()
             say(f"{title}Starting {group.workers} training worker(s) on the {device}.")
             mine = replace(experiment, results=results)
             try:
@@ -93,7 +93,7 @@ def train_on_cluster(
             except Superseded:
                 say(f"{title}Another job has taken this training over.")
             except WorkersLost as error:
-                failures = 1 + (failures if _stored(experiment) == before else 0)
+                failures = 1 + (failures if experiment.stored() == before else 0)
                 if failures > job.resources.max_failures:
                     raise TrainingError(
                         f"The training workers failed {failures} time(s) without a new checkpoint. "
@@ -107,10 +107,6 @@ def train_on_cluster(
 def _next_turn(leases: Leases) -> bool:
     stay_stopped()
     return leases.wait()
-
-
-def _stored(experiment: Experiment) -> list[Any]:
-    return [(r.complete, r.checkpoints.names()[-1:]) for r in experiment.results.values()]
 
 
 def _work(

@@ -8,8 +8,8 @@ import hashlib
 import json
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cingulum.imaging.settings import PreprocessSettings
-from cingulum.records.errors import CingulumError, InputError, StorageError
+from cingulum.records.errors import CingulumError, Crash, InputError, StorageError
 from cingulum.records.mapper import Mapper
 from cingulum.records.progress import progress
 from cingulum.store.fingerprints import snapshot
@@ -71,7 +71,10 @@ def make_scans(
     tasks = [list(group.values()) for group in groups.values()]
     records: dict[str, Record] = {}
     failures = []
-    with progress("Preprocessing", sum(map(len, tasks))) as update:
+    with (
+        progress("Preprocessing", sum(map(len, tasks))) as update,
+        _naming(workspace, tasks, records),
+    ):
         for made, failure in mapper(partial(_work, workspace, settings), tasks):
             records |= made
             if isinstance(failure, InputError):
@@ -86,6 +89,24 @@ def make_scans(
         others = f" ({len(failures) - 1} more like it.)" if len(failures) > 1 else ""
         raise StorageError(f"{failures[0]}{others} Finished scans are kept for the next run.")
     return records
+
+
+@contextmanager
+def _naming(
+    workspace: Workspace, tasks: list[list[Scan]], records: dict[str, Record]
+) -> Iterator[None]:
+    """Say in a crash which files were in hand: those of the first scan that is not stored."""
+    try:
+        yield
+    except Crash as error:
+        waiting = (scan for task in tasks for scan in task if scan.name not in records)
+        for scan in waiting:
+            if not _read_record(workspace, scan.name):
+                files = " and ".join(source.uri for source, _ in scan.files.values())
+                raise Crash(
+                    f"{error} The first unfinished scan is {files}. Finished scans are kept."
+                ) from error
+        raise
 
 
 def _read_record(workspace: Workspace, name: str) -> Record | None:

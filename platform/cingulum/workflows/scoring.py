@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from cingulum.metrics import suites
 from cingulum.metrics.bootstrap import Bootstrap, Estimates
-from cingulum.metrics.weights import Array, Measure, within_folds
+from cingulum.metrics.weights import Array, Measure, supporting, within_folds
 from cingulum.records.errors import InputError
 from cingulum.report.contents import (
     ClassPredictions,
@@ -144,6 +144,10 @@ def _score(
         for name, rows in groups.groupby(groups, observed=True).indices.items():
             rarest = np.unique(outcome[rows], return_counts=True)[1].min()
             metrics = Bootstrap(np.zeros(len(table)), keep=groups.isin([name])).estimates(main)
+            for metric in metrics.keys() & set(_RANKED):
+                if 0 < (used := supporting(measures[metric], folds, rows)) < len(rows):
+                    note = f"of {used} subjects: the other folds lack a class or an event"
+                    metrics[metric] = metrics[metric].noting(note)
             subgroups.append(Subgroup(by, name, len(rows), int(rarest), metrics))
     bootstrap = Bootstrap(folds)
     overall = Estimates({name: (bootstrap, measure) for name, measure in measures.items()})

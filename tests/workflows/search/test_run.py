@@ -210,3 +210,28 @@ def test_optuna_dashboard_serves_the_study(searched):
             server.terminate()
     assert [trial["state"].upper() for trial in study["trials"]] == states(searched.study)
     assert study["best_trials"][0]["values"] == [searched.score]
+
+
+def test_a_trial_that_dies_goes_on_if_it_has_stored_a_checkpoint(searching, steps, monkeypatch):
+    counted, deaths = trial_module._Watch.__call__, [2, 4]
+
+    def dying(self, stage, state):
+        if state.step in deaths:
+            deaths.remove(state.step)
+            raise MemoryError
+        return counted(self, stage, state)
+
+    def run_trials(trials, space, base, cluster):
+        while asked := trials.ask():
+            try:
+                asked[1](base.job.resources)
+                trials.end(asked[0])
+            except MemoryError:
+                trials.end(asked[0], "Its process died.")
+
+    monkeypatch.setattr(trial_module._Watch, "__call__", dying)
+    monkeypatch.setattr("cingulum.workflows.search.run._run", run_trials)
+    saving = searching("seed=11", "search.trials=1", "execution.checkpoint_seconds=0")
+    assert states(saving.study) == ["COMPLETE"] and not deaths
+    deaths.append(2)
+    assert states(searching("seed=12", "search.trials=1").study) == ["FAIL", "COMPLETE"]

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cingulum.records.background import in_background
+from cingulum.records.errors import Crash
 from cingulum.store.results import Result
 from cingulum.store.workspace import Workspace
 from cingulum.workflows.study.schedule import train_all
@@ -24,6 +25,9 @@ class Run:
     @property
     def complete(self):
         return all(result.complete for result in self.results.values())
+
+    def stored(self):
+        return [result.complete for result in self.results.values()]
 
 
 def study(folder, paths, workers=None):
@@ -100,3 +104,16 @@ def test_shared_stages_start_first_and_at_once_is_a_limit(tmp_path):
     order = []
     train_all(study(tmp_path, ["x1", "s1", "s2"]), lanes(order.append, 9), 1)
     assert order == ["s", "x", "x1", "s1", "s2"]
+
+
+def test_a_run_that_crashes_is_started_again_as_long_as_it_gets_on(tmp_path):
+    tried = []
+
+    def train(key):
+        tried.append(key)
+        if key == "abc" or tried == ["a", "ab"]:
+            raise Crash("Its node died.")
+
+    reasons = train_all(study(tmp_path, ["abc"]), lanes(train, 1), None)
+    assert tried == ["a", "ab", "ab", "abc", "abc"]
+    assert list(reasons.values()) == ["Its node died."]

@@ -102,7 +102,8 @@ def _sections(
     for topic, title in _TOPICS.items():
         exhibits = []
         for tasks in _alike([results for results in report.results if results.topic == topic]):
-            exhibits += book.add([tables.scores_table(_heading(tasks), tasks)])
+            searched = bool(report.tables.get("search"))
+            exhibits += book.add([tables.scores_table(_heading(tasks), tasks, searched=searched)])
             exhibits += book.add(map(tables.by_class_table, tasks))
             exhibits += book.add(p for results in tasks for p in curves(report, results))
         yield _Section(topic, title, exhibits, report.unscored.get(topic, ()))

@@ -48,7 +48,9 @@ def main_columns(results: Results) -> tuple[str, ...]:
     return tuple(name for name in _ORDER.get(results.topic, _CLASSES) if name in metrics)
 
 
-def scores_table(heading: str, tasks: Sequence[Results], *, ablations: bool = False) -> Table:
+def scores_table(
+    heading: str, tasks: Sequence[Results], *, ablations: bool = False, searched: bool = False
+) -> Table:
     """Tasks of one test set that have the same `main_columns`."""
     first, metrics = tasks[0], main_columns(tasks[0])
     families = [results.ablations if ablations else results.methods for results in tasks]
@@ -77,6 +79,11 @@ def scores_table(heading: str, tasks: Sequence[Results], *, ablations: bool = Fa
             f"Rows under one heading have the same subjects. p compares their "
             f"{short_title(first.headline)} with that of {first.reference.variant} by {test}, "
             "with Holm's correction" + "; before it, p is at least 0.002" * (not exact) + "."
+        )
+    if searched and tested:
+        caption.append(
+            f"Settings were searched for {first.reference.variant} alone. Other methods keep fixed "
+            "settings, and so have had less tuning."
         )
     caption += [f"Not scored: {', '.join(labels)}. {why}" for why, labels in absent.items()]
     return Table(f"{heading}: {first.test_set}", " ".join(filter(None, caption)), columns, groups)
@@ -133,10 +140,11 @@ def tests_table(heading: str, tasks: Sequence[Results], *, ablations: bool) -> T
 
 def subgroups_table(results: Results, participant_level: bool) -> Table | None:
     row = results.reference
-    if not row.scores.subgroups:
+    # Each cohort has tables of its own, which weight the folds equally.
+    if not (subgroups := [group for group in row.scores.subgroups if group.by != "cohort"]):
         return None
-    shown, hidden = disclosure.shown_subgroups(row.scores.subgroups, participant_level)
-    metrics = list(row.scores.subgroups[0].metrics)
+    shown, hidden = disclosure.shown_subgroups(subgroups, participant_level)
+    metrics = list(subgroups[0].metrics)
     groups = [
         Group(f"By {by}", [[g.name, g.people, *g.metrics.values()] for g in shown if g.by == by])
         for by in dict.fromkeys(group.by for group in shown)

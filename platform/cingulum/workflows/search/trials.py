@@ -44,6 +44,7 @@ class Trials:
         self._ticked = self._saved = time.monotonic()
         self._interrupted = [trial.number for trial in self._trials(TrialState.RUNNING)]
         self._running: set[int] = set()
+        self._begun: dict[int, tuple[Experiment, object]] = {}  # with what was stored by then
         self._failures: list[str] = []
         self._late = False  # A trial has found the time up. Its node's clock may be ahead of ours.
 
@@ -71,7 +72,16 @@ class Trials:
         return None
 
     def end(self, number: int, error: str | None = None) -> None:
-        """Note that a trial's work has returned, or has died for good with `error`."""
+        """Note that a trial's work has returned, or has died with `error` at every try.
+
+        One that got on between its deaths is not given up.
+        """
+        experiment, stored = self._begun.pop(number, (None, None))
+        if error and experiment and experiment.stored() != stored:  # as on spot machines
+            self.tick(save=True)
+            self._running.remove(number)
+            self._interrupted.append(number)
+            return
         if error:
             fail(self.study, number, error)
         self.tick(save=True)
@@ -121,6 +131,7 @@ class Trials:
         ticket = Ticket(self._folder, trial.number, self._pruning, stage, steps, deadline)
         trial.set_user_attr("result", f"results/{stage}/{result.key}")
         if not result.complete:
+            self._begun[trial.number] = experiment, experiment.stored()
             return partial(run_trial, ticket, experiment)
         conclude(trial, ticket, result)
         return None

@@ -36,7 +36,8 @@ def subjects_table(tested: Sequence[Tested]) -> Table:
     steps = dict.fromkeys(step for own in counts.values() for step in own)
     return Table(
         "Subjects at each step",
-        "Every method and ablation has these splits.",
+        "Every method and ablation has these splits. Where training has MRI, a test subject "
+        "passes quality control only with an MRI.",
         [Column("step", "Step", "text"), *(Column(place, _capital(place)) for place in counts)],
         [Group("", [[step, *(own.get(step, 0) for own in counts.values())] for step in steps])],
     )

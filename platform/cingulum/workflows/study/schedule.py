@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from cingulum.records.errors import CingulumError
+from cingulum.records.errors import CingulumError, Crash
 from cingulum.records.progress import progress, say
 from cingulum.store.results import Result
 from cingulum.workflows.study.tested import Cell
@@ -86,7 +86,7 @@ def _drain(
     report: Callable[[], None],
 ) -> None:
     """Start each piece as soon as there is room and the one before it is done."""
-    running: dict[Future[Any], _Piece] = {}
+    running: dict[Future[Any], tuple[_Piece, list[object]]] = {}
     while queue or running:
         waiting = []
         for piece in queue:
@@ -96,18 +96,21 @@ def _drain(
             elif piece.after in unfinished or len(running) == room:
                 waiting.append(piece)
             else:
-                running[start(piece.experiment)] = piece
+                stored = piece.experiment.stored()
+                running[start(piece.experiment)] = piece, stored
         queue = waiting
         for future in wait(running, _TICK_SECONDS, FIRST_COMPLETED).done:
-            last = running.pop(future).last
-            if not last.complete:
-                failures[last] = _reason(future.exception())
-            del unfinished[last]
+            (piece, stored), error = running.pop(future), future.exception()
+            if isinstance(error, Crash) and piece.experiment.stored() != stored:
+                queue.insert(0, piece)  # A long run on spot machines dies often, and gets on.
+                continue
+            if not piece.last.complete:
+                failures[piece.last] = _reason(error)
+            del unfinished[piece.last]
         report()
 
 
 def _reason(error: BaseException | None) -> str:
-    error = getattr(error, "cause", error)  # Ray wraps what a task raised.
     if error is None:
         return "It stopped before its end."
     return str(error) if isinstance(error, CingulumError) else f"{type(error).__name__}: {error}"
