@@ -14,8 +14,6 @@ pretrain:
   validate_every: 6
   queue: 256
   momentum: 0.95
-  site_term: adversary
-  weights: {site: 0.1}
   mri: &gentle {crop_mm: null, shift_mm: 0, rotation_degrees: 5, blur_voxels: 0}
   pet: *gentle
 resources: {gpu: false}

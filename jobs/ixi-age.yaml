@@ -6,6 +6,7 @@ preprocess: {voxel_mm: 4}
 split: {validation: 0.1}
 tasks:
   age: {kind: regression}
-network: {stem: 3, pool: 8}
-pretrain: {steps: 40, batch: 16, validate_every: 40}
-finetune: {steps: 120, batch: 16, validate_every: 120, heads_read: features}
+# With a hundred people, a wide and shallow encoder that stays frozen overfits least.
+network: {width: 32, stem_pool: true, stages: 1, pool: 8}
+pretrain: {steps: 40, batch: 16, validate_every: 40, learning_rate: 5.0e-4}
+finetune: {steps: 200, batch: 16, validate_every: 200, learning_rate: 2.0e-4, frozen: true}

@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.evidence.measures import Figures
 
-_SCRATCH, _FEW, _FEATURES = "pretrain.steps=0", "labels=0.1", "finetune.heads_read=features"
+_SCRATCH, _FEW, _EMBEDDINGS = "pretrain.steps=0", "labels=0.1", "finetune.heads_read=embeddings"
 SHUFFLED = "shuffled labels"
 
 # Overrides of the job. Those that share a pretraining stand far apart, so that none waits for it.
@@ -14,7 +14,6 @@ SYNTHETIC_VARIANTS = {
     "default": (),
     "pretrained, few labels": (_FEW,),
     "scratch, few labels": (_SCRATCH, _FEW),
-    "scratch on features, few labels": (_SCRATCH, _FEW, _FEATURES),
     "no site term": ("pretrain.weights.site=0",),
     "no longitudinal terms": ("pretrain.weights={long: 0, long_cross: 0}",),
     "no cross-modal terms": ("pretrain.weights={cross: 0, long_cross: 0}",),
@@ -22,10 +21,15 @@ SYNTHETIC_VARIANTS = {
     "site term not told": ("pretrain.site_knows_diagnosis=false",),
     "scratch": (_SCRATCH,),
     "no distillation": ("finetune.distillation=0",),
-    "heads read features": (_FEATURES,),
+    "heads read embeddings": (_EMBEDDINGS,),
+    "heads read embeddings, few labels": (_FEW, _EMBEDDINGS),
     SHUFFLED: (_SCRATCH,),
 }
-AGE_VARIANTS = {"age, pretrained": (), "age, scratch": (_SCRATCH,)}
+AGE_VARIANTS = {
+    "age, pretrained": (),
+    "age, scratch": (_SCRATCH, "finetune={frozen: false, steps: 100, learning_rate: 1.0e-4}"),
+    "age, random frozen encoder": (_SCRATCH,),
+}
 
 _MEASURES = {
     "auc": "AUC, AD against CN",
@@ -47,9 +51,9 @@ _AUCS = ("auc", "auc_mri", "auc_amyloid")
 # The variant with the part, the one without, and the measures. "…:x" is that variant's measure_x.
 _COMPARISONS = (
     ("pretrained, few labels", "scratch, few labels", _AUCS),
-    ("pretrained, few labels", "scratch on features, few labels", _AUCS),
+    ("heads read embeddings, few labels", "scratch, few labels", _AUCS),
     ("default", "scratch", (*_AUCS, "c_index")),
-    ("default", "heads read features", (*_AUCS, "c_index", "icc", "srm")),
+    ("default", "heads read embeddings", (*_AUCS, "c_index", "icc", "srm")),
     ("default", "no cross-modal terms", ("retrieval", "auc_amyloid")),
     ("default", "no distillation", ("auc_amyloid",)),
     ("default", "no longitudinal terms", ("icc", "srm")),
@@ -60,6 +64,7 @@ _COMPARISONS = (
     ("pretrained, few labels", "pretrained, few labels:off", ("ece_mri", "ece_pet")),
     ("default", SHUFFLED, ("auc", "auc_amyloid", "c_index")),
     ("age, pretrained", "age, scratch", ("mae",)),
+    ("age, pretrained", "age, random frozen encoder", ("mae",)),
     ("age, pretrained", "age, pretrained:ridge", ("mae",)),
     ("age, pretrained", "age, pretrained:smoothed", ("mae",)),
 )

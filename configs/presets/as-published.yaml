@@ -7,7 +7,6 @@ pretrain:
   # keep a study's row from taking the searched ones.
   weights: {intra: 1, cross: 1, byol: 0.5, long: 0.5, long_cross: 0.1, site: 0.1}
   temperature: 0.1
-  site_term: adversary
   site_knows_diagnosis: false
   warmup: 0
   clip: null

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import torch
 
-from cingulum.learning.losses.site import site_excess
 from cingulum.learning.views import MRI, PET, Part
 from support import learning as tiny
 
@@ -57,7 +56,7 @@ def equation_7(objective, visits, features, views, step, queues):
 def test_the_objective_is_equation_7(changes):
     visits = tiny.study()
     objective, queues = (
-        tiny.pretraining(visits, batch=9, site_term="adversary", **changes),
+        tiny.pretraining(visits, batch=9, **changes),
         [[], []],
     )
     for parameter in objective.momentum.parameters():
@@ -79,38 +78,6 @@ def test_the_objective_is_equation_7(changes):
         ]
         inputs = [features, objective.adversary[0].weight, objective.predictor[0].weight]
         torch.testing.assert_close(list(torch.autograd.grad(found["loss"], inputs)), expected)
-
-
-@pytest.mark.parametrize("told", [True, False])
-def test_the_pairs_term_is_the_slope_of_similarity_on_sharing_a_site(told):
-    visits = tiny.study(train=36)  # With fewer pairs, the term shrinks.
-    objective = tiny.pretraining(visits, batch=36, site_term="pairs", site_knows_diagnosis=told)
-    views = objective.plan(0)
-    features = torch.randn(len(views), objective.network.features)
-    online = views.part != Part.KEY
-    z = objective.network.embed(features[online], views.modality[online]).detach().numpy()
-    scans = visits.iloc[views.row[online]].assign(z=list(z), modality=views.modality[online])
-    scans = scans[views.part[online] == Part.ANCHOR]
-    pairs = scans.merge(scans, on=["modality", "diagnosis"] if told else ["modality"])
-    pairs = pairs[pairs["person_x"] != pairs["person_y"]]
-    strata = pairs.groupby(["modality", "diagnosis"] if told else ["modality"]).ngroup()
-    design = np.c_[pairs["site_x"] == pairs["site_y"], np.eye(6)[strata]].astype(float)
-    similarity = [one @ two for one, two in zip(pairs["z_x"], pairs["z_y"], strict=True)]
-    slope = np.linalg.lstsq(design, similarity)[0][0]
-    assert objective.loss(features, views, 0)["site"].item() == pytest.approx(slope / 0.2, abs=1e-5)
-
-
-def test_told_the_diagnosis_the_pairs_term_does_not_mistake_case_mix_for_site():
-    ill = np.array([1, 1, 1, 0, 0, 0, 0, 1])
-    z, sites = torch.eye(2)[ill], np.repeat([0, 1], 4)
-    assert site_excess(z, sites, ill).item() == pytest.approx(0, abs=1e-6)
-    assert site_excess(z, sites, np.zeros(8)) > 0.1
-    assert site_excess(z[:1], sites[:1], ill[:1]) == 0
-
-
-def test_one_pair_from_the_same_site_does_not_carry_the_whole_pairs_term():
-    sites = np.arange(40).clip(min=1)
-    assert site_excess(torch.eye(40)[sites], sites, np.zeros(40)) == pytest.approx(2 / 40, rel=0.01)
 
 
 @pytest.mark.parametrize("queue", [0, 16])

@@ -104,3 +104,9 @@ def test_too_few_people_are_refused(workspace, size, settings):
 def test_contradictory_settings_are_refused(settings, message):
     with pytest.raises(InputError, match=message):
         parse(SplitSettings, settings, "job")
+
+
+def test_no_two_folds_share_their_training_or_validation_people(workspace):
+    settings = (SplitSettings(folds=5, fold=k, validation=0.2) for k in range(5))
+    splits = [make_split(workspace, balanced(120), its) for its in settings]
+    assert len({part for s in splits for part in (s.train, s.validation, s.test)}) == 15

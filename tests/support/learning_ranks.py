@@ -23,7 +23,6 @@ STEPS = (2, 3)  # The second meets the first's keys in the queue.
 # Each is an objective, and the people who have PET, follow-up and an event.
 CASES = {
     "pretraining": (tiny.pretraining, None),
-    "pretraining with the adversary": (partial(tiny.pretraining, site_term="adversary"), None),
     "pretraining, one rich person": (partial(tiny.pretraining, batch=12), {1}),
     "pretraining, two bare people": (partial(tiny.pretraining, batch=2), ()),
     "fine-tuning": (partial(tiny.finetuning, batch=8), None),

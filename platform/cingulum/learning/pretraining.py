@@ -13,7 +13,7 @@ from cingulum.learning.augment import DRAWS
 from cingulum.learning.features import VisitFeatures
 from cingulum.learning.losses.consistency import longitudinal, mean_of, regress_to
 from cingulum.learning.losses.contrastive import KeyQueue, info_nce
-from cingulum.learning.losses.site import reversal_ramp, site_excess, site_loss
+from cingulum.learning.losses.site import reversal_ramp, site_loss
 from cingulum.learning.networks.encoders import SCANNER_COLUMNS, Encoders, mlp
 from cingulum.learning.objective import Objective
 from cingulum.learning.probe import LinearProbe, spread_and_rank
@@ -65,8 +65,7 @@ class Pretraining(Objective):
         width = encoders.architecture.network.embedding
         self.momentum = copy.deepcopy(encoders).requires_grad_(False)
         self.predictor = mlp(width, 4 * width, width)
-        if settings.site_term == "adversary":
-            self.adversary = mlp(width + len(told), 2 * width, self.site.max() + 1)
+        self.adversary = mlp(width + len(told), 2 * width, self.site.max() + 1)
         self.queues = nn.ModuleList(KeyQueue(settings.queue, width) for _ in MODALITIES)
 
         generator = step_generator(seed, _STAGE, settings.steps)
@@ -175,12 +174,9 @@ class Pretraining(Objective):
     def _site(self, z: Tensor, anchors: Views, step: int) -> Tensor:
         if not self.site_term_acts:
             return z.new_zeros(())
-        hints, sites = self.hints[anchors.row], self.site[anchors.row, anchors.modality]
-        if self.schedule.site_term == "pairs":
-            strata = np.unique(np.c_[anchors.modality, hints], axis=0, return_inverse=True)[1]
-            return site_excess(z, sites, strata.ravel()) / self.schedule.temperature
-        ramp = reversal_ramp(step / self.schedule.steps)
-        return site_loss(self.adversary, z, z.new_tensor(hints), _like(z, sites), ramp)
+        hints = z.new_tensor(self.hints[anchors.row])
+        sites = _like(z, self.site[anchors.row, anchors.modality])
+        return site_loss(self.adversary, z, hints, sites, reversal_ramp(step / self.schedule.steps))
 
 
 def _sites(visits: pd.DataFrame, rows: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, bool]:

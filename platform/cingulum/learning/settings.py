@@ -74,7 +74,7 @@ class Weights(Settings):
     byol: NonNegativeFloat = 0.5
     long: NonNegativeFloat = 0.5
     long_cross: NonNegativeFloat = 0.1
-    site: NonNegativeFloat = 1.0
+    site: NonNegativeFloat = 0.1
 
 
 class PretrainSettings(Schedule):
@@ -86,7 +86,6 @@ class PretrainSettings(Schedule):
     queue: NonNegativeInt = 8192
     momentum: Share = 0.99
     gap_months: PositiveFloat | None = 12.0  # Eq. 3 and 4 fade as exp(-gap / this); None: never
-    site_term: Literal["pairs", "adversary"] = "pairs"
     site_knows_diagnosis: bool = True
     mri: MriCrop = MriCrop()
     pet: PetCrop = PetCrop()
@@ -100,7 +99,7 @@ class FinetuneSettings(Schedule):
     distillation: NonNegativeFloat = 0.5  # γ of Eq. 13; each task has its own weight
     weights: dict[str, NonNegativeFloat] = {}  # noqa: RUF012 (by task, in the loss alone)
     pet_dropout: Share = 0.3
-    heads_read: Literal["features", "embeddings"] = "embeddings"
+    heads_read: Literal["features", "embeddings"] = "features"
     projection_rate: Share = 0.1  # the projection head's share of the learning rate
     frozen: bool = False
     calibrate: bool = True

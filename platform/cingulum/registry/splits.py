@@ -40,6 +40,8 @@ def make_split(workspace: Workspace, visits: "pd.DataFrame", settings: SplitSett
         test = line[settings.fold :: settings.folds]
     else:
         test = _evenly(line, _size(settings.test, len(line)), _draw(settings.seed, "test"))
+    if settings.folds:  # Else validation could be another fold, and two folds could train alike.
+        line = _line_up(visits, settings.seed, settings.fold)
     rest = _without(line, test)
     wanted = _size(settings.validation, len(line))
     if len(rest) <= wanted or len(line) < (settings.folds or 0):
@@ -54,13 +56,13 @@ def make_split(workspace: Workspace, visits: "pd.DataFrame", settings: SplitSett
     return split
 
 
-def _line_up(visits: "pd.DataFrame", seed: int) -> list[str]:
+def _line_up(visits: "pd.DataFrame", seed: int, *salt: int) -> list[str]:
     """Order people by the first diagnosis and site of their imaged visits, then at random."""
     imaged = visits[visits["mri"].notna() | visits["pet"].notna()]
     ordered = imaged.sort_values(["days", "diagnosis", "site"])
     first = ordered.groupby("person")[["diagnosis", "site"]].first().fillna("")
     places = (
-        (_draw(seed, diagnosis), _draw(seed, diagnosis, site), _draw(seed, person), person)
+        (_draw(seed, diagnosis), _draw(seed, diagnosis, site), _draw(seed, person, *salt), person)
         for person, diagnosis, site in first.itertuples()
     )
     return [place[-1] for place in sorted(places)]
