@@ -90,19 +90,22 @@ def check(
 
 
 def _costs(estimate: dict) -> list[str]:
+    def about(name: str) -> str:
+        return f"{float(f'{estimate[name]:.2g}'):,g}"
+
     if estimate["hours"] is None:
         time = (
-            f"{estimate['operations']:.1e} operations. To learn the hours on your GPU, first run "
-            "the job with `pretrain.steps=30 finetune.steps=30 search=null study=null`."
+            f"{about('operations')} operations. To learn the hours on your GPU, first run the job "
+            "with `pretrain.steps=30 finetune.steps=30 search=null study=null`."
         )
     else:
         source = "as measured in this workspace" if estimate["measured_here"] else "typical"
         time = (
-            f"{estimate['hours']:,.2f} hours, or {estimate['device_hours']:,.2f} "
-            f"{estimate['device']} hours (speed {source}; mostly {estimate['limit']})"
+            f"{about('hours')} hours, or {about('device_hours')} {estimate['device']} hours "
+            f"(speed {source}; mostly {estimate['limit']})"
         )
-    memory = f"At least {estimate['least_memory_gb']:.1f} GB of memory for each worker's network"
-    return [time, memory, f"{estimate['storage_gb']:,.2f} GB of stored volumes"]
+    memory = f"At least {about('least_memory_gb')} GB of memory for each worker's network"
+    return [time, memory, f"{about('storage_gb')} GB of stored volumes"]
 
 
 def _rows(runs: list[dict]) -> list[str]:
