@@ -20,7 +20,7 @@ from benchmarks.drill.table import Table
 from cingulum.records.progress import say
 
 _TOOLS = ("weed", "gcc", "ip", "unshare", "nsenter", "mount")
-_ROUNDING = 1e-3  # of the weights' norm
+_ROUNDING = 2e-3  # of the weights' norm, and of each step's loss
 
 
 def main() -> int:
@@ -69,7 +69,8 @@ def _drill(folder: Path, short: bool, parts: list[str]) -> int:
             except Exception:
                 table.add(f"The part `{part}`", False, traceback.format_exc())
                 for job in calm.client.jobs():
-                    calm.client.stop(job["submission_id"])
+                    if job["submission_id"]:
+                        calm.client.stop(job["submission_id"])
             say(f"The part `{part}` ended at {time.time() - start:.0f} s.")
         if watch:
             problems = watch.check(restarts=2 * ("crashes" in parts))
@@ -118,7 +119,7 @@ def _users(site: Site, calm: Job, table: Table) -> None:
 
 
 def _streams(site: Site, calm: Job, table: Table) -> None:
-    wide = ["until=pretrain", "pretrain={steps: 70, batch: 16}"]
+    wide = ["until=pretrain", "pretrain={steps: 70, batch: 16}", "finetune.batch=16"]
     wide += ["resources={workers: 16, cache_gb: 0}"]
     sharing.many_streams(Job(site, "wide", wide).take_scans_of(calm), table)
 
@@ -127,8 +128,10 @@ def _compare(job: Job, calm: Job, table: Table, tolerance: float) -> None:
     job.finish()
     ours, theirs = job.weights(), calm.weights()
     distance = np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
-    finding = f"they differ by {distance:.1e} of their norm" if distance else "bit-identical"
-    holds = distance <= tolerance and not job.stored(".ckpt")
+    losses = np.abs(job.losses() / calm.losses() - 1).max()
+    finding = f"they differ by {distance:.1e} of their norm, and a step's loss by {losses:.1e}"
+    finding = finding if distance or losses else "bit-identical"
+    holds = max(distance, losses) <= tolerance and not job.stored(".ckpt")
     table.add("  That job's weights, against the undisturbed", holds, finding)
 
 

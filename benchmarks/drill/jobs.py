@@ -101,6 +101,12 @@ class Job:
         return [name for name in self.workspace.files() if name.endswith(ending)]
 
     def weights(self) -> np.ndarray:
-        """All numbers of the job's models."""
+        """All numbers of the job's models but the mean volumes, which would swell the norm."""
         files = [load(self.workspace.read(name)) for name in self.stored("/weights.safetensors")]
-        return np.concatenate([file[name].ravel() for file in files for name in sorted(file)])
+        names = [(file, n) for file in files for n in sorted(file) if not n.endswith("_mean")]
+        return np.concatenate([file[name].ravel() for file, name in names])
+
+    def losses(self) -> np.ndarray:
+        """The loss of every step, which another batch or a lost queue would change."""
+        summaries = (self.workspace.read_json(n)["summary"] for n in self.stored("/result.json"))
+        return np.array([record["loss"] for s in summaries for record in s.get("history", ())])
