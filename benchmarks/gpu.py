@@ -33,6 +33,7 @@ from cingulum.store.workspace import Workspace
 
 _BATCH = 16  # people: the peer holds every view's graph at once, which fills 80 GB beyond this
 _OUR_STEPS = {16: (20, 40), 64: (8, 16)}  # by batch: to warm up, and to time
+_OURS = {"default": (16, False), "compiled": (16, True), "compiled at 64 people": (64, True)}
 _PEER_STEPS = (3, 8)
 _UNIT = "subjects/s"
 _TARGETS = {"stock": 4.0, "tuned": 2.0, "tuned, without loading": None}
@@ -60,18 +61,20 @@ def cases() -> Iterator[Case]:
 
 
 def _compare(scans: Scans, backbone: str) -> Iterator[Case]:
-    ours, peak = {batch: _ours(scans, backbone, batch) for batch in _OUR_STEPS}, _peak_flops()
+    ours, peak = {name: _ours(scans, backbone, *how) for name, how in _OURS.items()}, _peak_flops()
     for name, target in _TARGETS.items():
-        rate, theirs = ours[_BATCH].rate, _peer(scans, backbone, name)
-        note = f"{torch.cuda.get_device_name()}, {_BATCH} people a step"
-        yield Case(_name(backbone, name), rate, theirs, rate / theirs, target, _UNIT, note)
-    for batch, timing in ours.items():
+        theirs = _peer(scans, backbone, name)
+        for way in ("default", "compiled"):
+            rate, note = ours[way].rate, f"{torch.cuda.get_device_name()}, {_BATCH} people a step"
+            title = _name(backbone, f"{way}, against {name}")
+            yield Case(title, rate, theirs, rate / theirs, target, _UNIT, note)
+    for way, timing in ours.items():
         note = (
             f"{timing.rate:.0f} {_UNIT}; {timing.flops / 1e12:.0f} TFLOP/s, "
             f"{timing.flops / peak:.0%} of a matrix product's {peak / 1e12:.0f}; "
             f"{timing.memory / 1e9:.0f} GB; first step {timing.first_step:.0f} s"
         )
-        name = _name(backbone, f"data wait at {batch} people a step")
+        name = _name(backbone, f"{way}, data wait")
         yield Case(name, timing.wait, None, None, 0.05, "share of the time", note)
 
 
@@ -87,8 +90,8 @@ def _objective(scans: Scans, backbone: str, batch: int) -> Pretraining:
     return Pretraining(encoders, scans.visits, (), PretrainSettings(batch=batch), seed=0).cuda()
 
 
-def _ours(scans: Scans, backbone: str, batch: int) -> _Timing:
-    """The product's loop with its default settings, from files in the stored format."""
+def _ours(scans: Scans, backbone: str, batch: int, compiled: bool) -> _Timing:
+    """The product's loop, from files in the stored format."""
     (warm, timed), objective, marks = _OUR_STEPS[batch], _objective(scans, backbone, batch), []
 
     fetch = partial(stream_volumes, VolumeReader(Workspace(str(scans.folder))), math.prod(SHAPE))
@@ -103,7 +106,7 @@ def _ours(scans: Scans, backbone: str, batch: int) -> _Timing:
     torch.cuda.reset_peak_memory_stats()
     start = time.perf_counter()
     with tempfile.TemporaryDirectory() as folder, suppress(Stopped):
-        train(objective, feed, Checkpoints(Workspace(folder)), Execution(), observe)
+        train(objective, feed, Checkpoints(Workspace(folder)), Execution(compile=compiled), observe)
     seconds, waited = np.subtract(marks[-1], marks[warm - 1])
     parts = np.concatenate([objective.plan(step).part for step in range(warm, warm + timed)])
     forward, both = _view_flops(backbone)

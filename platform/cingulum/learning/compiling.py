@@ -7,15 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-_WORTHWHILE_VOXELS = 5e10  # in a stage: about 160 steps of 64 people at 1 mm
 _MOST_GRAPHS = 256
-
-
-def compiles(choice: bool | None, voxels: float, device: torch.device, bfloat16: bool) -> bool:
-    """Decide whether to compile. By default, where the stage's `voxels` repay the minutes."""
-    if choice is not None:
-        return choice
-    return device.type == "cuda" and bfloat16 and voxels >= _WORTHWHILE_VOXELS
 
 
 def call(function: Callable[..., Tensor], *arguments: Any, compiled: bool) -> Tensor:

@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from cingulum.learning.augment import augment
-from cingulum.learning.compiling import compiles
 from cingulum.learning.features import VisitFeatures
 from cingulum.learning.feed import Batch, Feed
 from cingulum.learning.hardware import (
@@ -37,14 +36,10 @@ class Passes:
         self.objective, self.feed, self.ranks = objective, feed, feed.ranks
         self.bfloat16 = uses_bfloat16(execution.precision, self.ranks.device)
         self.micro_batch = self._room = execution.micro_batch
-        schedule, architecture = (
-            objective.schedule,
-            objective.encoders_for(Part.ANCHOR).architecture,
-        )
+        architecture = objective.encoders_for(Part.ANCHOR).architecture
         self._voxels = math.prod(architecture.shape)
         self._whole_batch = objective.whole_batch or architecture.network.norm == "dsbn"
-        voxels = schedule.steps * schedule.batch * self._voxels / self.ranks.world
-        feed.compiled = compiles(execution.compile, voxels, self.ranks.device, self.bfloat16)
+        feed.compiled = execution.compile
         for part in Part:
             for backbone in objective.encoders_for(part).backbones.values():
                 backbone.checkpointing = execution.activation_checkpointing  # type: ignore[assignment]

@@ -113,5 +113,5 @@ class Execution(Settings):
     micro_batch: PositiveInt | None = None  # volumes per pass; None: as many as fit
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     activation_checkpointing: bool = False
-    compile: bool | None = None  # None: on a GPU, where the stage is long enough to gain
+    compile: bool = False
     checkpoint_seconds: NonNegativeFloat = 300

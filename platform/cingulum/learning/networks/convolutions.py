@@ -22,7 +22,7 @@ class FirstConv3d(GuardedConv3d):
     """A strided convolution of one channel, which is too few for a GPU's tensor cores."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if input.is_cuda and torch.is_autocast_enabled("cuda"):
+        if torch.compiler.is_compiling() and input.is_cuda and torch.is_autocast_enabled("cuda"):
             return self.folded(input)
         return super().forward(input)
 
