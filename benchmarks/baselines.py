@@ -24,10 +24,10 @@ from cingulum.learning.baselines.supervised import Supervised
 from cingulum.learning.baselines.voxels import gram
 from cingulum.learning.feed import Feed
 from cingulum.learning.loop import train
-from cingulum.learning.networks.encoders import Architecture
 from cingulum.learning.objective import Objective
 from cingulum.learning.ranks import Ranks
 from cingulum.learning.settings import (
+    Architecture,
     Execution,
     FinetuneSettings,
     NetworkSettings,

@@ -20,10 +20,10 @@ from benchmarks.case import Case
 from cingulum.distributed.streaming import stream_volumes
 from cingulum.learning.feed import Feed
 from cingulum.learning.loop import Stopped, train
-from cingulum.learning.networks.encoders import Architecture, Encoders
+from cingulum.learning.networks.encoders import Encoders
 from cingulum.learning.pretraining import Pretraining
 from cingulum.learning.ranks import Ranks
-from cingulum.learning.settings import Execution, NetworkSettings, PretrainSettings
+from cingulum.learning.settings import Architecture, Execution, NetworkSettings, PretrainSettings
 from cingulum.learning.state import State
 from cingulum.learning.views import Part
 from cingulum.records.visits import MODALITIES

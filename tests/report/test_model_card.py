@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 
 from cingulum.inference.domain import Domain
-from cingulum.inference.model import read_description
+from cingulum.inference.folder import read_description
 from cingulum.metrics.bootstrap import Estimate
 from cingulum.report.contents import Evaluation, RunReport, Scores
 from cingulum.report.model_card import model_card

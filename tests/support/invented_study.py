@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from cingulum.inference.description import Description, Provenance
+from cingulum.inference.folder import DESCRIPTION
 from cingulum.inference.heads import Head
-from cingulum.inference.model import DESCRIPTION
 from cingulum.learning.baselines.settings import Method
-from cingulum.learning.networks.encoders import Architecture
+from cingulum.learning.settings import Architecture
 from cingulum.learning.targets import Target
 from cingulum.records.lineage import CohortRef
 from cingulum.registry.terms import Terms

@@ -10,12 +10,13 @@ import torch
 from cingulum.learning.covariates import choose_covariates
 from cingulum.learning.feed import Feed
 from cingulum.learning.finetuning import Finetuning
-from cingulum.learning.networks.encoders import Architecture, Encoders
+from cingulum.learning.networks.encoders import Encoders
 from cingulum.learning.networks.fusion import Predictor
 from cingulum.learning.passes import Passes
 from cingulum.learning.pretraining import Pretraining
 from cingulum.learning.ranks import Ranks
 from cingulum.learning.settings import (
+    Architecture,
     Execution,
     FinetuneSettings,
     NetworkSettings,

@@ -9,9 +9,8 @@ from cingulum.inference.description import Description, Provenance
 from cingulum.inference.heads import Head
 from cingulum.inference.model import Model
 from cingulum.learning.covariates import Covariate
-from cingulum.learning.networks.encoders import Architecture
 from cingulum.learning.networks.fusion import Predictor
-from cingulum.learning.settings import NetworkSettings
+from cingulum.learning.settings import Architecture, NetworkSettings
 from cingulum.learning.targets import Target
 from cingulum.store.workspace import Workspace
 from cingulum.workflows.model_writing import save_model

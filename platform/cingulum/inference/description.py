@@ -6,7 +6,7 @@ from cingulum.imaging.settings import PreprocessSettings
 from cingulum.inference.heads import Head
 from cingulum.learning.baselines.settings import Method
 from cingulum.learning.covariates import Covariate
-from cingulum.learning.networks.encoders import Architecture
+from cingulum.learning.settings import Architecture
 from cingulum.records.lineage import CohortRef
 from cingulum.records.settings import Settings
 from cingulum.records.tracers import Family

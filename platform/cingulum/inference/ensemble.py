@@ -2,18 +2,11 @@
 
 import os
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any, Literal
 
 from cingulum.imaging.settings import PreprocessSettings
 from cingulum.inference.description import Description
-from cingulum.inference.model import (
-    DESCRIPTION,
-    REFERENCE_MASK,
-    Model,
-    read_description,
-    read_record,
-)
+from cingulum.inference.folder import DESCRIPTION, REFERENCE_MASK, read_description, read_record
 from cingulum.records.errors import InputError
 from cingulum.records.keys import content_key
 from cingulum.records.settings import Settings
@@ -91,15 +84,6 @@ class Ensemble:
                 f"such as {self.folders[0].uri}."
             )
         return self.folders[0]
-
-
-@lru_cache(maxsize=1)
-def loaded(ensemble: Ensemble) -> tuple[Model, ...]:
-    """Return the models, which a process reads only once. Do not change them."""
-    models = tuple(map(Model.load, ensemble.folders))
-    for model in models:
-        model.predictor.requires_grad_(False)
-    return models
 
 
 def _model_folders(folder: Workspace) -> list[Workspace]:

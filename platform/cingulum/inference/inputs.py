@@ -18,8 +18,8 @@ from cingulum.imaging.settings import PreprocessSettings
 from cingulum.imaging.visit import prepare_visit
 from cingulum.inference.description import Description
 from cingulum.inference.domain import Departure
-from cingulum.inference.ensemble import Ensemble, loaded
-from cingulum.inference.model import Model
+from cingulum.inference.ensemble import Ensemble
+from cingulum.inference.model import Model, loaded
 from cingulum.learning.covariates import Covariate
 from cingulum.learning.features import VisitFeatures
 from cingulum.learning.networks.encoders import SCANNER_COLUMNS

@@ -1,7 +1,6 @@
 """Temperature scaling (Eq. 12), after the shift that class weights caused is removed."""
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
 _FEWEST_PEOPLE = 10
@@ -29,6 +28,8 @@ def fit_temperature(logits: np.ndarray, labels: np.ndarray, log_prior: np.ndarra
     too_few = len(labels) < _FEWEST_PEOPLE or len(set(labels)) < logits.shape[1]
     if too_few or (logits.argmax(axis=1) == labels).all():
         return None
+
+    from scipy.optimize import minimize_scalar  # half a second, which prediction need not wait
 
     def loss(log_temperature: float) -> float:
         scaled = log_probabilities(logits, log_prior, np.exp(log_temperature))

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from cingulum.records.settings import Settings
+from cingulum.records.visits import Modality
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -22,6 +23,15 @@ class NetworkSettings(Settings):
     smooth_voxels: float = Field(0, ge=0, le=3)  # sigma of a Gaussian on every input
     centre: bool = True  # subtract the mean training volume, and standardise the embeddings
     embedding: int = Field(128, ge=2, le=4096)
+
+
+class Architecture(Settings):
+    """All that it takes to build the encoders again."""
+
+    network: NetworkSettings
+    shape: tuple[int, int, int]  # of a whole volume
+    modalities: tuple[Modality, ...]
+    scanners: dict[Modality, tuple[str, ...]] = {}  # noqa: RUF012 (for DSBN only)
 
 
 class Augmentation(Settings):

@@ -11,7 +11,7 @@ from cingulum.metrics.weights import Array, Measure, Undefined
 
 SAMPLES = 1000
 _USABLE_SHARE = 0.9  # of a fold's resamples must support a metric for it to get an interval
-_BLOCK = 2_000_000  # weights handled at a time, which bounds the memory
+_BLOCK = 6_000_000  # weights handled at a time, which bounds the memory
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from cingulum.inference.description import Description
 from cingulum.inference.domain import Domain
+from cingulum.inference.folder import REFERENCE_MASK
 from cingulum.inference.heads import Head
-from cingulum.inference.model import REFERENCE_MASK
 from cingulum.report.contents import RunReport
 from cingulum.report.disclosure import MIN_PEOPLE
 from cingulum.report.estimates import interval_text, value_text

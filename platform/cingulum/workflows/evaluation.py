@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from cingulum.inference.description import Description
+from cingulum.inference.folder import read_description
 from cingulum.inference.heads import Head
-from cingulum.inference.model import read_description
 from cingulum.learning.hazards import risk_of
 from cingulum.learning.targets import Target
 from cingulum.metrics.decisions import choose_thresholds, decide

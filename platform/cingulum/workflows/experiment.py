@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from cingulum.imaging.template import grid
-from cingulum.inference.model import read_description
-from cingulum.learning.networks.encoders import SCANNER_COLUMNS, Architecture
-from cingulum.learning.settings import NetworkSettings
+from cingulum.inference.folder import read_description
+from cingulum.learning.networks.encoders import SCANNER_COLUMNS
+from cingulum.learning.settings import Architecture, NetworkSettings
 from cingulum.records.errors import InputError
 from cingulum.records.keys import content_key
 from cingulum.records.lineage import Lineage

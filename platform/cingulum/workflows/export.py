@@ -4,12 +4,10 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from cingulum.inference.encoder import Encoder, onnx_bytes
 from cingulum.inference.ensemble import MEMBERS, Members
-from cingulum.inference.model import CARD, copy_model
+from cingulum.inference.folder import CARD, copy_model
 from cingulum.records.errors import InputError
 from cingulum.records.visits import Modality
-from cingulum.report.model_card import ensemble_card
 from cingulum.store.sources import absolute, is_remote
 from cingulum.store.workspace import Workspace
 from cingulum.workflows.model_access import Location, open_models, stated_use
@@ -44,13 +42,21 @@ def write_ensemble(
     names = [f"model-{number}" for number in range(len(sources))]
     targets = [folder / name for name in names] if len(sources) > 1 else [folder]
     for source, target in zip(sources, targets, strict=True):
-        graphs = {f"{m}_encoder.onnx": onnx_bytes(Encoder(source, m)) for m in onnx}
+        graphs = {f"{m}_encoder.onnx": _onnx(source, m) for m in onnx}
         if target is not folder:  # first, so that an interrupted export is no smaller ensemble
+            from cingulum.report.model_card import ensemble_card
+
             folder.write(MEMBERS, Members(models=len(sources)).model_dump_json().encode())
             folder.write(CARD, ensemble_card(names).encode())
         copy_model(source, target)
         for name, data in graphs.items():
             target.write(name, data)
+
+
+def _onnx(model: Workspace, modality: Modality) -> bytes:
+    from cingulum.inference.encoder import Encoder, onnx_bytes  # which takes seconds, for torch
+
+    return onnx_bytes(Encoder(model, modality))
 
 
 def empty_folder(location: Location) -> Workspace:

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from cingulum.inference.model import CARD, Model, read_description, read_domain
+from cingulum.inference.folder import CARD, read_description
+from cingulum.inference.model import Model, read_domain
 from cingulum.report.contents import RunReport
 from cingulum.report.model_card import model_card
 from cingulum.store.workspace import Workspace

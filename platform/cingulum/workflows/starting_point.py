@@ -32,7 +32,7 @@ def starting_point(job: Job, workspace: Workspace, people: People, action: str) 
     testing = visits[visits["split"].isin(("test", "external"))]
     refuse_leakage(lineage, testing["person"])
     refuse_seen_scans(workspace, lineage, testing)
-    from cingulum.inference.model import read_description  # which imports torch
+    from cingulum.inference.folder import read_description
 
     model = read_description(result.folder / "model")
     if not model.method.ours:

@@ -19,8 +19,7 @@ from cingulum.learning.baselines.layers import TransformerLayer
 from cingulum.learning.baselines.network import Comparator
 from cingulum.learning.baselines.settings import Method
 from cingulum.learning.covariates import Covariate
-from cingulum.learning.networks.encoders import Architecture
-from cingulum.learning.settings import NetworkSettings
+from cingulum.learning.settings import Architecture, NetworkSettings
 from cingulum.learning.targets import Target
 from support import learning as tiny
 

@@ -16,9 +16,10 @@ from cingulum.learning.baselines.settings import Method
 from cingulum.learning.covariates import Covariate
 from cingulum.learning.features import VisitFeatures
 from cingulum.learning.feed import Feed
-from cingulum.learning.networks.encoders import Architecture, Encoders, centred
+from cingulum.learning.networks.encoders import Encoders, centred
 from cingulum.learning.networks.fusion import Predictor
 from cingulum.learning.passes import exact_features
+from cingulum.learning.settings import Architecture
 from cingulum.learning.targets import Target
 from cingulum.learning.views import MRI, Views, scans_present
 from cingulum.records.visits import MODALITIES, Modality

@@ -11,20 +11,10 @@ from torch.nn import functional as F
 from cingulum.learning.augment import blur
 from cingulum.learning.networks.backbones import Backbone
 from cingulum.learning.networks.norms import Standardise
-from cingulum.learning.settings import NetworkSettings
-from cingulum.records.settings import Settings
+from cingulum.learning.settings import Architecture
 from cingulum.records.visits import MODALITIES, Modality
 
 SCANNER_COLUMNS = {"mri": "scanner", "pet": "pet_scanner"}
-
-
-class Architecture(Settings):
-    """All that it takes to build the encoders again."""
-
-    network: NetworkSettings
-    shape: tuple[int, int, int]  # of a whole volume
-    modalities: tuple[Modality, ...]
-    scanners: dict[Modality, tuple[str, ...]] = {}  # noqa: RUF012 (for DSBN only)
 
 
 def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:

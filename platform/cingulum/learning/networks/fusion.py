@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from cingulum.learning.covariates import Covariate
-from cingulum.learning.networks.encoders import Architecture, Encoders
+from cingulum.learning.networks.encoders import Encoders
+from cingulum.learning.settings import Architecture
 from cingulum.learning.targets import Target
 from cingulum.learning.views import MRI, PET
 
