@@ -93,7 +93,7 @@ def _feeding(folder: Path, visits: pd.DataFrame, stock: float) -> Iterator[Case]
             for name in visits[column].dropna():
                 workspace.write(f"volumes/{name}/scan", (folder / name).read_bytes())
         with embedded_ray(1):
-            _epoch(VolumeReader(workspace), stored[:64])  # Ray starts its workers.
+            _epoch(VolumeReader(workspace), stored[:120])  # Ray Data starts its workers.
             reader = VolumeReader(workspace, 10**10, partial(_note_read, folder / "reads"))
             first, *later = (_epoch(reader, stored) for _ in range(_EPOCHS))
     yield case("S3 through Ray Data, in the first epoch", first)

@@ -20,7 +20,9 @@ from benchmarks.drill.table import Table
 from cingulum.records.progress import say
 
 _TOOLS = ("weed", "gcc", "ip", "unshare", "nsenter", "mount")
-_ROUNDING = 2e-3  # of the weights' norm, and of each step's loss
+# Of the weights' norm, and of any step's loss. In one process, micro-batches alone move a loss by
+# 0.4%, and another batch moves it by 9%.
+_ROUNDING, _EXACT = (2e-3, 1e-2), (0, 0)
 
 
 def main() -> int:
@@ -86,7 +88,7 @@ def _short(job: Job, calm: Job, table: Table) -> None:
         job.submit()
         crashes.damage_checkpoint(job, table)
         crashes.cut_off_s3(job, table, 5)
-    _compare(job, calm, table, 0)
+    _compare(job, calm, table, _EXACT)
 
 
 def _crashes(site: Site, calm: Job, table: Table) -> None:
@@ -98,7 +100,7 @@ def _crashes(site: Site, calm: Job, table: Table) -> None:
         crashes.twin_and_outage(job, table)
         crashes.kill_during_upload(job, table)
         crashes.damage_checkpoint(job, table)
-    _compare(job, calm, table, 0)
+    _compare(job, calm, table, _EXACT)
 
 
 def _nodes(site: Site, calm: Job, table: Table) -> None:
@@ -124,14 +126,14 @@ def _streams(site: Site, calm: Job, table: Table) -> None:
     sharing.many_streams(Job(site, "wide", wide).take_scans_of(calm), table)
 
 
-def _compare(job: Job, calm: Job, table: Table, tolerance: float) -> None:
+def _compare(job: Job, calm: Job, table: Table, tolerance: tuple[float, float]) -> None:
     job.finish()
     ours, theirs = job.weights(), calm.weights()
     distance = np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
     losses = np.abs(job.losses() / calm.losses() - 1).max()
     finding = f"they differ by {distance:.1e} of their norm, and a step's loss by {losses:.1e}"
     finding = finding if distance or losses else "bit-identical"
-    holds = max(distance, losses) <= tolerance and not job.stored(".ckpt")
+    holds = distance <= tolerance[0] and losses <= tolerance[1] and not job.stored(".ckpt")
     table.add("  That job's weights, against the undisturbed", holds, finding)
 
 
