@@ -25,11 +25,7 @@ SYNTHETIC_VARIANTS = {
     "heads read embeddings, few labels": (_FEW, _EMBEDDINGS),
     SHUFFLED: (_SCRATCH,),
 }
-AGE_VARIANTS = {
-    "age, pretrained": (),
-    "age, scratch": (_SCRATCH, "finetune={frozen: false, steps: 100, learning_rate: 1.0e-4}"),
-    "age, random frozen encoder": (_SCRATCH,),
-}
+AGE_VARIANTS = {"age, pretrained": (), "age, scratch": (_SCRATCH,)}
 
 _MEASURES = {
     "auc": "AUC, AD against CN",
@@ -64,7 +60,6 @@ _COMPARISONS = (
     ("pretrained, few labels", "pretrained, few labels:off", ("ece_mri", "ece_pet")),
     ("default", SHUFFLED, ("auc", "auc_amyloid", "c_index")),
     ("age, pretrained", "age, scratch", ("mae",)),
-    ("age, pretrained", "age, random frozen encoder", ("mae",)),
     ("age, pretrained", "age, pretrained:ridge", ("mae",)),
     ("age, pretrained", "age, pretrained:smoothed", ("mae",)),
 )

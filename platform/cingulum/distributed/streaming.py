@@ -1,6 +1,7 @@
 """One rank's stream of stored volumes. Ray Data brings to the node what it does not have yet."""
 
 import itertools
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
@@ -54,6 +55,8 @@ def _fetch(read: VolumeReader, volume_bytes: int, names: list[str]) -> Iterator[
         [encoded[start : start + size] for start in range(0, len(encoded), size)],
         ahead_bytes=_AHEAD_BYTES,
         num_cpus=0,
-        compute=ray.data.TaskPoolStrategy(size=_FETCHERS if size < _MOST_PER_BLOCK else 1),
+        compute=ray.data.TaskPoolStrategy(
+            size=min(_FETCHERS, os.cpu_count() or 1) if size < _MOST_PER_BLOCK else 1
+        ),
         label_selector=this_node(),
     )
