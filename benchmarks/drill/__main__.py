@@ -19,6 +19,11 @@ from benchmarks.drill.network import ROOT, Site
 from benchmarks.drill.table import Table
 from cingulum.records.progress import say
 
+_SHORT = [
+    "until=pretrain",
+    "pretrain={steps: 30, validate_every: 5}",
+    "synthetic.synthetic.subjects=20",
+]
 _TOOLS = ("weed", "gcc", "ip", "unshare", "nsenter", "mount")
 # Of the weights' norm, and of any step's loss. In one process, micro-batches alone move a loss by
 # 0.4%, and another batch moves it by 9%.
@@ -27,7 +32,7 @@ _ROUNDING, _EXACT = (2e-3, 1e-2), (0, 0)
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.drill", description=__doc__)
-    parser.add_argument("--short", action="store_true", help="tokens, S3, and one crash only")
+    parser.add_argument("--short", action="store_true", help="tokens, S3, one crash and Prometheus")
     parser.add_argument("--only", nargs="+", choices=_PARTS, default=list(_PARTS))
     parser.add_argument("--inside", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -54,10 +59,11 @@ def _drill(folder: Path, short: bool, parts: list[str]) -> int:
         site.open()
         site.add_workers(1, 1)
         watch = None
-        if not short and shutil.which("prometheus"):
-            places = site.head.home / "ray", folder / "prometheus"
+        if shutil.which("prometheus"):
+            # The links above the session's folder lead into the head's own mounts.
+            places = next(site.head.home.glob("ray/session_2*")), folder / "prometheus"
             watch = watching.enter_context(Watch(*places, site.token, site.head.enter))
-        changes = ["until=pretrain", "pretrain.steps=30", "synthetic.synthetic.subjects=12"] * short
+        changes = _SHORT * short
         calm = Job(site, "calm", changes)
         calm.submit()
         sharing.refuse_strangers(calm, table)
@@ -75,7 +81,7 @@ def _drill(folder: Path, short: bool, parts: list[str]) -> int:
                         calm.client.stop(job["submission_id"])
             say(f"The part `{part}` ended at {time.time() - start:.0f} s.")
         if watch:
-            problems = watch.check(restarts=2 * ("crashes" in parts))
+            problems = watch.check(restarts=1 if short else 2 * ("crashes" in parts))
             table.add("Prometheus scraping all this", not problems, " ".join(problems))
         tried = {c for node in site.nodes for c in node.inside.connections() if c[0] != "local"}
         table.add("No other address contacted", not tried, ", ".join(map(str, tried)))
@@ -115,7 +121,10 @@ def _nodes(site: Site, calm: Job, table: Table) -> None:
 
 
 def _users(site: Site, calm: Job, table: Table) -> None:
-    brief = ["until=pretrain", "pretrain.steps=50"]
+    brief = [
+        "until=pretrain",
+        "pretrain={steps: 50, validate_every: 10}",
+    ]  # for the dashboard's score
     first, second = (Job(site, name, brief).take_scans_of(calm) for name in ("ada", "grace"))
     sharing.two_users(first, second, table)
 

@@ -126,6 +126,7 @@ def kill_during_upload(job: Job, table: Table) -> None:
 
 def damage_checkpoint(job: Job, table: Table) -> None:
     job.train(10)
+    job.wait("two checkpoints", lambda: len(job.stored(".ckpt")) > 1)
     start, before = time.time(), job.steps()[-1]
     os.kill(before.pid, signal.SIGKILL)
     time.sleep(1)  # for an upload that was already with the server

@@ -18,7 +18,7 @@ _SETTLE_SECONDS = 30  # for the last counts to pass from workers to their node, 
 _NEEDS_GPU = re.compile(r"ray_node_g(pus|ram)_")
 _THRESHOLD = re.compile(r"[<>] [\d.]+\s*$")
 _OUR_LABELS = {"project", "run", "experiment", "stage", "term", "device", "outcome"}
-_RAYS_LABELS = {"Component", "NodeAddress", "SessionName", "Version", "WorkerId"}
+_RAYS_LABELS = {"Component", "NodeAddress", "SessionName", "Version", "WorkerId", "otel_scope_name"}
 
 
 def dashboard_queries(span: str) -> dict[str, str]:

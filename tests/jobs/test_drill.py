@@ -17,4 +17,5 @@ def test_the_short_drill_holds(tmp_path):
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     print(done.stdout)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "bit-identical" in done.stdout and done.stdout.count("holds") == 7
+    assert "bit-identical" in done.stdout
+    assert done.stdout.count("holds") == 7 + bool(shutil.which("prometheus"))
