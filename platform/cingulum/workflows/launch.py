@@ -181,7 +181,7 @@ def _note(update: _Update) -> str:
     record, parts = update.record, []
     if record:
         parts.append(
-            f"loss {record['loss']:.3f}, {record['volumes_per_second']:.0f} volumes/s, "
+            f"loss {record['loss']:.3f}, {record['volumes_per_second']:.1f} volumes/s, "
             f"data wait {record['data_wait']:.0%}"
         )
     if update.score is not None:
