@@ -14,7 +14,7 @@ _FEWEST_RECORDS = 5
 _CORE = "CPU core"
 
 # A CPU core's seconds for each operation of a pass, and for each number that the pass puts out.
-# They are fitted to the figures in docs/performance.md.
+# They roughly match the figures in docs/performance.md.
 _OPERATION_SECONDS, _NUMBER_SECONDS = 1 / 60e9, 8e-9
 
 
