@@ -34,7 +34,11 @@ from cingulum.workflows.prediction_input import Visit
 
 _HEAD = "t1/omega_sub-0002_T1.mgz"
 _SECONDS = 15
-_JOB = ["synthetic.synthetic.subjects=200", "pretrain.steps=0", "resources.workers=1"]
+_JOB = [
+    *("synthetic.synthetic.subjects=200", "pretrain.steps=0", "resources.workers=1"),
+    "network={width: 16, stem_pool: true, pool: 4}",
+    "finetune={mri: {rotation_degrees: 5, intensity: 0.1}, pet: {rotation_degrees: 5}}",
+]
 _PLANTED = {"mri": ("hippocampus", "cortex", "ventricles"), "pet": ("amyloid",)}
 _STRONGEST = 0.02  # share of the brain
 _RANDOM_NETWORKS = 5
