@@ -178,7 +178,7 @@ def test_one_modality_learns_three_classes_through_both_stages(tmp_path, kept, g
     objective = tiny.finetuning(
         visits, tasks, network, steps=24, validate_every=8, learning_rate=5e-3, batch=12, **views
     )
-    state = fit(objective, visits, tmp_path)
+    state = fit(objective, visits, tmp_path / "second")
     assert state.best_score == 1 and state.history[-1]["distillation"] == 0
     assert not any(gone in name for name in objective.state_dict())
 
