@@ -43,7 +43,10 @@ def in_chromium(path, scratch):
         check=True,
     )
     page = Page(shown.stdout)
-    assert "CONSOLE" not in shown.stderr  # where a breach of the content policy would show
+    # A breach of the content policy shows on the console, which the browser's own pages share.
+    console = [line for line in shown.stderr.splitlines() if "CONSOLE" in line]
+    breaches = [line for line in console if "source: chrome://" not in line]
+    assert not breaches, breaches
     assert not [tag for tag, given in page.tags if tag == "script" or given.get("id") == "in"]
     links = [given["href"] for tag, given in page.tags if tag == "a"]
     assert {to[1:] for to in links if to[0] == "#"} <= {given.get("id") for _, given in page.tags}
