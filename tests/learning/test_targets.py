@@ -101,3 +101,10 @@ def test_covariates_are_scaled_by_training_people_and_neutral_where_missing():
     covariates = choose_covariates(None, (), people((60, "F"), (80, "M")))
     found = encode_covariates(covariates, people((90, "m"), (None, None)))
     assert found.tolist() == [[2, 0, 1], [0, 0, 0]]
+
+
+def test_a_constant_covariate_is_not_scaled_by_its_rounding_error():
+    training = tiny.table({"person": "p", "tesla": 2.89} for _ in range(100))
+    later = training[:2].assign(tesla=[2.89, 1.5])
+    found = encode_covariates(choose_covariates(["tesla"], (), training), later)
+    assert found[:, 0] == pytest.approx([0, -1.39])

@@ -59,7 +59,8 @@ def encode_covariates(covariates: Sequence[Covariate], visits: pd.DataFrame) -> 
 
 def _fit(column: str, values: pd.Series) -> Covariate:
     if pd.api.types.is_numeric_dtype(values):
-        return Covariate(column=column, mean=values.mean(), scale=values.std(ddof=0) or 1.0)
+        scale = values.std(ddof=0) if values.nunique() > 1 else 1.0  # A constant's SD can be 1e-16.
+        return Covariate(column=column, mean=values.mean(), scale=scale)
     levels = sorted(values.str.casefold().unique())
     if len(levels) > _MOST_LEVELS:
         text = values[pd.to_numeric(values, errors="coerce").isna()]
