@@ -75,17 +75,17 @@ def f1(weights: Array, label: Array, called: Array) -> Array:
 
 def balanced_accuracy(weights: Array, truth: Array, decided: Array, *, classes: int = 2) -> Array:
     """Eq. 14: the mean, over classes, of the share of a class that is recognised."""
-    _require_every_class(truth, classes)
+    require_every_class(truth, classes)
     return np.mean([sensitivity(weights, truth == k, decided == k) for k in range(classes)], axis=0)
 
 
 def macro_auc(weights: Array, truth: Array, probabilities: Array) -> Array:
     """The mean, over classes, of the AUC of one class against the rest."""
-    _require_every_class(truth, probabilities.shape[1])
+    require_every_class(truth, probabilities.shape[1])
     return np.mean([auc(weights, truth == k, p) for k, p in enumerate(probabilities.T)], axis=0)
 
 
-def _require_every_class(truth: Array, classes: int) -> None:
+def require_every_class(truth: Array, classes: int) -> None:
     present = len(np.unique(truth))
     if present == 1:
         raise Undefined("only one class is present")

@@ -28,8 +28,7 @@ TITLES = {
 def mauc(weights: Array, truth: Array, probabilities: Array) -> Array:
     """Hand and Till's: the mean AUC over ordered pairs of classes, with ties counting one half."""
     classes = probabilities.shape[1]
-    if (present := len(np.unique(truth))) < classes:
-        raise Undefined(f"only {present} of the {classes} classes are present")
+    classification.require_every_class(truth, classes)
     shares = probabilities / probabilities.sum(axis=1, keepdims=True)
     areas = []
     for one, other in permutations(range(classes), 2):
