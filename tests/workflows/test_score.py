@@ -161,6 +161,13 @@ def test_conversion_is_decided_at_the_given_threshold(save):
         assert ours[name].value != score_file(file).models["risk"][name].value
 
 
+def test_a_chance_of_the_event_that_equals_the_threshold_is_called_positive(save):
+    table = TABLE.assign(time=50 - 40 * LABEL, event=LABEL, risk=LABEL)
+    file = save(table.assign(survival_36=np.where(LABEL, 0.8, 0.81)))
+    metrics = score_file(file, threshold=0.2).models["risk"]
+    assert metrics["sensitivity_at_36"].value == metrics["specificity_at_36"].value == 1
+
+
 @pytest.mark.parametrize(
     ("change", "metric", "reason"),
     [

@@ -62,7 +62,7 @@ def score_file(
                 predicted, times = np.column_stack(list(curve.values())), np.array(list(curve))
                 risks[name] |= suites.curves(file.time, file.event, predicted, times, max(horizons))
             if (final := curve.get(max(horizons))) is not None:
-                called = 1 - final >= cut
+                called = (1 - final).round(12) >= cut  # In floats, 1 - 0.8 is below 0.2.
                 risks[name] |= suites.conversion(file.time, file.event, called, max(horizons))
         if any(max(horizons) in curve for curve in file.survival.values()):
             notes.append(
