@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import cingulum
 from cingulum.records.errors import CingulumError, InputError
 from cingulum.records.shipped import shipped
+from cingulum.workflows.check import check
 from cingulum.workflows.job_file import load_job
 
 
@@ -101,3 +102,9 @@ def test_light_commands_load_neither_torch_nor_ray(arguments, tmp_path):
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"torch", "ray"}
+
+
+def test_a_study_row_that_drops_a_misspelt_task_is_refused(tmp_path):
+    row = "study.ablations.Mine={tasks: {amylod: off}}"
+    with pytest.raises(InputError, match=r"Mine.*amylod.*amyloid"):
+        check("demo-study", [row], workspace=tmp_path)

@@ -30,6 +30,11 @@ _TASK_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
 _RESERVED = ("cohort", "subject", "person", "visit", "test_set", "flags", "problem")
 
 
+def turned_off(tasks: dict[str, Any]) -> set[str]:
+    """An empty line such as `mmse:` is no removal, so only the word `off` is one."""
+    return {name.casefold() for name, task in tasks.items() if str(task).casefold() == "off"}
+
+
 class Job(Settings):
     name: str = "job"
     until: Literal["preprocess", "pretrain", "evaluate"] = "evaluate"
@@ -77,10 +82,9 @@ class Job(Settings):
     @field_validator("tasks", mode="before")
     @classmethod
     def _off_removes_a_task(cls, tasks: Any) -> Any:
-        """An empty line such as `mmse:` is no removal, so only the word `off` is one."""
         if not isinstance(tasks, dict):
             return tasks
-        off = {name.casefold() for name, task in tasks.items() if str(task).casefold() == "off"}
+        off = turned_off(tasks)
         return {name: task for name, task in tasks.items() if name.casefold() not in off}
 
     @model_validator(mode="after")

@@ -10,7 +10,7 @@ from cingulum.records.documents import did_you_mean, parse, read_document, read_
 from cingulum.records.errors import InputError
 from cingulum.records.shipped import shipped
 from cingulum.store.sources import absolute, is_remote
-from cingulum.workflows.job import Job
+from cingulum.workflows.job import Job, turned_off
 from cingulum.workflows.placement import placed
 from cingulum.workflows.study.settings import GROUPS
 
@@ -37,7 +37,11 @@ def load_job(job: str | os.PathLike[str] | Job, overrides: Iterable[str] = ()) -
 
 def overridden(job: Job, change: dict[str, Any], source: str) -> Job:
     """Return `job` with the nested settings of `change`. Errors name `source`."""
-    return parse(Job, merge(_document(job), respell(Job, change, source)), source)
+    change, known = respell(Job, change, source), [name.casefold() for name in job.tasks or ()]
+    tasks = change.get("tasks")
+    if isinstance(tasks, dict) and (name := min(turned_off(tasks).difference(known), default="")):
+        raise InputError(f"{source} drops {name}, which is no task. {did_you_mean(name, known)}")
+    return parse(Job, merge(_document(job), change), source)
 
 
 def merge(base: Mapping[str, Any], change: Mapping[str, Any]) -> dict[str, Any]:
