@@ -1,5 +1,6 @@
 """The `cingulum` command."""
 
+import gc
 import sys
 
 import typer
@@ -36,3 +37,5 @@ def main() -> None:
     except CingulumError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)
+    finally:
+        gc.freeze()  # Else Python spends half a second collecting torch's objects as it exits.
