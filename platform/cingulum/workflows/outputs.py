@@ -1,4 +1,4 @@
-"""The heads' raw outputs for every visit of the test and validation people,"""
+"""The heads' raw outputs for every visit of the test and validation people."""
 
 from collections.abc import Iterator, Sequence
 
