@@ -158,6 +158,19 @@ def test_a_mapping_reads_an_extract_with_its_own_names_and_codes(tmp_path):
     assert visits["amyloid"].tolist() == [1, 0]
 
 
+@pytest.mark.parametrize("word", ["probable AD", "probable_AD", "Probable AD."])
+def test_a_mapping_overrules_a_shipped_code_in_any_spelling(tmp_path, word):
+    mapping = f"codes: {{diagnosis: {{{word}: MCI}}}}"
+    visits = read(tmp_path, f"subject,dx,mri\na,{word},x\n", mapping).visits
+    assert visits["diagnosis"].tolist() == ["MCI"]
+
+
+def test_the_code_for_all_the_rest_leaves_missing_cells_missing(tmp_path):
+    text = "subject,dx,mri\na,CN,x\nb,patient,y\nc,n/a,z\n"
+    visits = read(tmp_path, text, 'codes: {diagnosis: {"*": AD}}').visits
+    assert visits["diagnosis"].fillna("none").tolist() == ["CN", "AD", "none"]
+
+
 @pytest.mark.parametrize(
     ("mapping", "message"),
     [

@@ -91,17 +91,19 @@ def status(values: pd.Series, cutoff: pd.Series | float | None) -> pd.Series:
 
 
 def decoded(name: str, column: pd.Series, layout: Layout) -> pd.Series:
-    """Translate a column's words by the layout's `codes`, in which `*` takes all the rest."""
+    """Translate a column's words by the layout's `codes`, in which `*` takes all other words."""
     choices = {folded(choice): choice for choice in _CHOICES.get(name, ())}
     codes = dict(choices)
-    for word, meaning in layout.codes.get(name, {}).items():
+    for word, meaning in reversed(layout.codes.get(name, {}).items()):  # A mapping's come first.
         if choices and folded(meaning) not in (*choices, "unknown"):
             raise InputError(
                 f"The mapping reads {name} {word!r} as {meaning!r}. "
                 f"Use one of: {', '.join(choices.values())}, unknown."
             )
         codes[folded(word)] = choices.get(folded(meaning), meaning)
-    values = each(column, lambda cell: codes.get(folded(cell), codes.get("*")), "string")
+    values = each(column, lambda cell: codes.get(folded(cell)), "string")
+    if "*" in codes:
+        values = values.mask(words(column).notna() & values.isna(), codes["*"])
     refuse(
         column,
         words(column).notna() & values.isna(),
