@@ -69,6 +69,33 @@ def test_a_wrong_path_is_refused(tmp_path, format):
             read_cohort("c", str(path), format)
 
 
+@pytest.mark.parametrize(
+    ("format", "mapping", "message"),
+    [
+        ("adni", "cutoffs: {florbetapir: 1.2}", "`cutoffs` has no entry `florbetapir`"),
+        ("tadpole", "cutoffs: {Flortaucipir: 1.3}", "Did you mean flortaucipir"),
+        ("oasis3", "cutoffs: {av45: 25}", "`cutoffs` has no entry `av45`.*florbetapir"),
+        ("table", "cutoffs: {pib: 1.4}", "`cutoffs` has no entry `pib`"),
+        ("oasis3", "patterns: {diagnoses: {mild: MCI}}", "Did you mean diagnosis"),
+        ("aibl", "until: 2017-12-31", "`until` applies only to"),
+        ("table", "withdrawn: '007'", "`withdrawn` applies only to"),
+    ],
+)
+def test_a_mapping_entry_that_the_format_would_ignore_is_refused(
+    tmp_path, format, mapping, message
+):
+    path = LAYOUTS[format](tmp_path)
+    with pytest.raises(InputError, match=message):
+        read_cohort("c", str(path), format, str(write(tmp_path, "mapping.yaml", mapping)))
+
+
+def test_a_dicom_folder_on_s3_exists_whatever_the_depth_of_its_files(s3_uri):
+    with filesystem(s3_uri) as fs:
+        fs.pipe(f"{s3_uri}/visits.csv", b"subject,mri\na,scans/a\nb,scans/b\n")
+        fs.pipe(f"{s3_uri}/scans/a/series/1.dcm", b"x")
+    assert read_cohort("c", f"{s3_uri}/visits.csv").left_out["subject"].tolist() == ["b"]
+
+
 def test_adni_is_one_population_in_every_format_and_aibl_is_another(tmp_path):
     people = {
         format: set(

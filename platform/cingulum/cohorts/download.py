@@ -136,8 +136,12 @@ def absent(uris: Collection[str]) -> set[str]:
             missing.add(uri)
     for keys in buckets.values():
         root = "s3://" + os.path.commonpath([key.rpartition("/")[0] or key for key in keys])
-        files = [f"{root}/{file}" for file in list_files(root)]
-        present = {*files, *(file.rpartition("/")[0] for file in files)}
+        present = {root}
+        for file in list_files(root):
+            path = f"{root}/{file}"
+            while path not in present:  # the file, then the folders above it
+                present.add(path)
+                path = path.rpartition("/")[0]
         missing.update(uri for key in keys if (uri := f"s3://{key}") not in present)
     return missing
 

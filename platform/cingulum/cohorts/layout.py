@@ -12,6 +12,13 @@ from cingulum.records.documents import did_you_mean, parse, read_document
 from cingulum.records.errors import InputError
 from cingulum.records.settings import Settings
 from cingulum.records.shipped import shipped
+from cingulum.records.tracers import tracers_of
+
+# The cut-offs that a reader looks up, by its format's `people`.
+_CUTOFFS: dict[str | None, list[str]] = {
+    "adni": ["av45", "fbb", "fdg", "csf_abeta", "csf_ptau", *tracers_of("tau")],
+    "oasis3": tracers_of("amyloid"),
+}
 
 
 def _compiles(pattern: str) -> str:
@@ -99,10 +106,15 @@ def _refuse_misspellings(layout: Layout, standard: Layout, mapping: str) -> None
         ("tables", layout.tables, standard.tables),
         ("codes", layout.codes, {*columns, *standard.codes}),
         ("scores", layout.scores, {*columns, *standard.scores}),
+        ("patterns", layout.patterns, standard.patterns),
+        ("cutoffs", layout.cutoffs, _CUTOFFS.get(standard.people, ())),
     ):
         if wrong := [name for name in names if name not in known]:
             hint = did_you_mean(wrong[0], sorted(known))
             raise InputError(f"{mapping}: `{section}` has no entry `{wrong[0]}`. {hint}")
+    for name in ("until", "withdrawn"):
+        if getattr(layout, name) and standard.people != "adni":
+            raise InputError(f"{mapping}: `{name}` applies only to ADNI and TADPOLE. Remove it.")
 
 
 def _column_names(layout: Layout) -> set[str]:

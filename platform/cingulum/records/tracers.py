@@ -34,3 +34,7 @@ def tracer_name(text: str) -> str:
 
 def tracer_family(text: str) -> Family:
     return _TRACERS[tracer_name(text)][0]
+
+
+def tracers_of(family: Family) -> list[str]:
+    return [name for name in _TRACERS if tracer_family(name) == family]
