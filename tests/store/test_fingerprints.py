@@ -85,6 +85,11 @@ def test_a_missing_source_is_not_remembered(raw, look):
     assert not isinstance(look(source), Unusable)
 
 
+def test_a_missing_bucket_is_an_error_that_names_it(s3_uri, look):
+    with pytest.raises(StorageError, match="s3://mistyped"):
+        look(Source("s3://mistyped/a.nii"))
+
+
 def test_a_source_that_changes_under_the_job_is_refused(raw, look):
     source = Source(raw.path("a.nii"))
     raw.write("a.nii", b"one")

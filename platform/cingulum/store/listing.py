@@ -10,6 +10,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
+from cingulum.records.errors import StorageError
 from cingulum.store.retries import patient
 from cingulum.store.sources import filesystem, is_remote
 
@@ -133,12 +134,15 @@ def _list_together(group: Sequence[Source]) -> dict[Source, list[File]] | None:
 
 
 def _objects(fs: Any, bucket: str, prefix: str) -> Iterator[File]:
-    resume: dict[str, str] = {}
+    request = {"Bucket": bucket, "Prefix": prefix, "MaxKeys": _PAGE}
     while True:
-        page = fs.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, MaxKeys=_PAGE, **resume)
+        try:
+            page = fs.call_s3("list_objects_v2", **request)
+        except FileNotFoundError:
+            raise StorageError(f"There is no bucket s3://{bucket}. Check its name.") from None
         for item in page.get("Contents", ()):
             if not item["Key"].endswith("/"):
                 yield File(f"s3://{bucket}/{item['Key']}", item["Size"], item["ETag"])
         if not page.get("IsTruncated"):
             return
-        resume = {"ContinuationToken": page["NextContinuationToken"]}
+        request["ContinuationToken"] = page["NextContinuationToken"]
