@@ -6,6 +6,7 @@ from cingulum.cohorts.columns import known_tracer
 from cingulum.cohorts.download import Download
 from cingulum.cohorts.findings import stacked
 from cingulum.cohorts.ida import ida_series
+from cingulum.cohorts.pairing import on_that_day
 from cingulum.cohorts.series import best_series, close_together, scanner_names
 from cingulum.records.cells import each
 
@@ -26,10 +27,9 @@ def adni_scans(download: Download) -> pd.DataFrame:
     scans["tracer"] = listed["tracer"].where(scans["modality"] == "pet").fillna(scans["tracer"])
 
     # A processed image has an id of its own, so its scanner is that of the day's original.
-    scanners = catalogue.groupby(["ptid", "date", "modality"])["scanner"]
-    on_day = scanners.first()[scanners.nunique() == 1]
-    same_day = scans[["subject", "day", "modality"]].join(on_day, on=["subject", "day", "modality"])
-    scans["scanner"] = listed["scanner"].fillna(same_day["scanner"])
+    originals = catalogue.rename(columns={"ptid": "subject", "date": "day"})
+    same_day = on_that_day(scans, originals, "scanner", "modality")
+    scans["scanner"] = listed["scanner"].fillna(same_day)
 
     undated = scans["day"].isna()
     scans = found.drop(scans, undated, "path", "neither its folder nor a table dates the image")

@@ -1,13 +1,11 @@
 """AIBL as downloaded. Its RIDs overlap ADNI's, and name other people."""
 
-import pandas as pd
-
 from cingulum.cohorts.columns import birth_days
 from cingulum.cohorts.download import Download
 from cingulum.cohorts.findings import Findings, stacked
 from cingulum.cohorts.ida import ida_series
 from cingulum.cohorts.layout import Layout
-from cingulum.cohorts.pairing import nearest
+from cingulum.cohorts.pairing import nearest, on_that_day
 from cingulum.cohorts.series import as_rows, best_series, close_together
 
 _KEY = ["subject", "visit"]
@@ -41,18 +39,11 @@ def read_aibl(root: str, layout: Layout, found: Findings) -> None:
     scans = found.drop(scans, scans["day"].isna(), "path", "no folder dates the image")
     pets = stacked([tables[name].assign(tracer=tracer) for name, tracer in _PET_TABLES.items()])
     is_pet = scans["modality"] == "pet"
-    scans["tracer"] = scans["tracer"].fillna(_on_that_day(scans[is_pet], pets, "tracer"))
+    scans["tracer"] = scans["tracer"].fillna(on_that_day(scans[is_pet], pets, "tracer"))
     scans = found.drop(
         scans, is_pet & scans["tracer"].isna(), "path", "the PET's tracer is unknown"
     )
     scans = best_series(scans, close_together(scans, layout.windows.same_visit), layout, found)
     site = nearest(scans, visits, "site", by="subject")
-    field = _on_that_day(scans[scans["modality"] == "mri"], mris, "field").reindex(scans.index)
+    field = on_that_day(scans[scans["modality"] == "mri"], mris, "field").reindex(scans.index)
     found.rows.append(as_rows(scans.assign(scanner=site + " " + field)))
-
-
-def _on_that_day(scans: pd.DataFrame, table: pd.DataFrame, column: str) -> pd.Series:
-    """Return the value that the table gives for a scan's subject and day, if it gives just one."""
-    values = table.groupby(["subject", "day"])[column]
-    sure = values.first()[values.nunique() == 1]
-    return scans[["subject", "day"]].join(sure, on=["subject", "day"])[column]

@@ -1,4 +1,4 @@
-"""Matching by date within a window. Every match is within one subject, numbered in `who`."""
+"""Matching by date within a window. Every match is within one subject."""
 
 import numpy as np
 import pandas as pd
@@ -32,6 +32,13 @@ def nearest(
         allow_exact_matches=direction == "nearest",
     )
     return merged["value"].set_axis(left.index).reindex(rows.index)
+
+
+def on_that_day(rows: pd.DataFrame, others: pd.DataFrame, column: str, *alike: str) -> pd.Series:
+    """Return the `column` of the others with a row's `subject`, day and `alike`, if they agree."""
+    key = ["subject", "day", *alike]
+    values = others.groupby(key)[column]
+    return rows[key].join(values.first()[values.nunique() == 1], on=key)[column]
 
 
 def pair_pet(rows: pd.DataFrame, window: float) -> tuple[pd.DataFrame, pd.Series]:

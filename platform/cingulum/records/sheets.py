@@ -14,10 +14,8 @@ import fsspec
 import numpy as np
 import pandas as pd
 
-from cingulum.records.cells import dates, decimal_marks, distinct, each, numbers, refuse, words
+from cingulum.records.cells import decimal_marks, distinct, each
 from cingulum.records.errors import InputError
-
-__all__ = ["dates", "numbers", "read_sheet", "refuse", "sheet_bytes", "words"]
 
 MAX_BYTES = 500_000_000
 _HEADER_WITHIN_LINES = 100

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from cingulum.metrics.weights import Array
+from cingulum.records.cells import numbers, refuse, words
 from cingulum.records.errors import InputError
-from cingulum.records.sheets import numbers, plain_name, read_sheet, refuse, words
+from cingulum.records.sheets import plain_name, read_sheet
 
 MAX_SUBJECTS = 100_000
 MAX_MODELS = 100
