@@ -30,22 +30,23 @@ _VIEW = (128, 128, 128)
 _TURN = math.radians(10)
 
 
-def augmentations() -> dict[str, Transform]:
-    """MONAI's ways to flip, rotate half the views, crop, blur half the views, and jitter."""
+def augmentations(rotated: float = 0.5, blurred: float = 0.5) -> dict[str, Transform]:
+    """MONAI's ways to flip, rotate a share of the views, crop, blur a share, and jitter."""
     crop, flip = T.RandSpatialCrop(_VIEW), T.RandFlip(0.5, 0)
-    rotate = T.RandRotate(_TURN, _TURN, _TURN, prob=0.5, padding_mode="zeros", dtype=np.float32)
+    rotate = T.RandRotate(_TURN, _TURN, _TURN, rotated, padding_mode="zeros", dtype=np.float32)
     affine = T.RandAffine(
         1.0, (_TURN,) * 3, None, (16, 32, 16), None, _VIEW, padding_mode="zeros", cache_grid=True
     )
     rest = [
-        T.RandGaussianSmooth(*[(0.1, 1.0)] * 3, prob=0.5),
+        T.RandGaussianSmooth(*[(0.1, 1.0)] * 3, prob=blurred),
         T.RandScaleIntensity(0.1, prob=1.0),
         T.RandShiftIntensity(0.1, prob=1.0),
     ]
+    either = T.OneOf([crop, affine], [1 - rotated, rotated])
     return {
         "eager": T.Compose([flip, rotate, crop, *rest]),
         "lazy": T.Compose([flip, rotate, crop, *rest], lazy=True),
-        "one resampling": T.Compose([T.OneOf([crop, affine]), flip, *rest]),
+        "one resampling": T.Compose([either, flip, *rest]),
     }
 
 

@@ -25,7 +25,7 @@ from benchmarks.case import Case
 from cingulum.distributed.embedded import embedded_ray
 from cingulum.distributed.streaming import stream_volumes
 from cingulum.harmonize.harmoniser import Harmoniser
-from cingulum.learning.augment import DRAWS, augment
+from cingulum.learning.augment import _ANGLE, _BLUR, DRAWS, augment
 from cingulum.learning.feed import Feed
 from cingulum.learning.ranks import Ranks
 from cingulum.learning.settings import MriCrop
@@ -33,7 +33,8 @@ from cingulum.learning.views import Views, scans_present
 from cingulum.store.cache import VolumeReader
 from cingulum.store.workspace import Workspace
 
-_VIEWS = 48
+_KINDS = ((0, 0), (0, 1), (1, 0), (1, 1))  # rotated, blurred: chance would favour one side
+_VIEWS = 16  # of each kind
 _EPOCHS = 3
 
 
@@ -44,13 +45,8 @@ def cases() -> Iterator[Case]:
         visits = write_scans(folder, files=4)
         scan = folder / "image-0.nii.gz"
         yield _augmentation(peer.load(scan))
-        stock = peer.augmentations()["eager"].set_random_state(0)
-
-        def two_views() -> object:
-            volume = peer.load(scan)
-            return stock(volume), stock(volume)
-
-        yield from _feeding(folder, visits, _cpu_seconds(two_views, _VIEWS // 2))
+        stock = [_two_views(scan, peer.augmentations(*kind)["eager"]) for kind in _KINDS]
+        yield from _feeding(folder, visits, float(np.mean(stock)))
 
 
 def _cpu_seconds(function: Callable[[], object], times: int) -> float:
@@ -61,18 +57,33 @@ def _cpu_seconds(function: Callable[[], object], times: int) -> float:
     return (time.process_time() - start) / times
 
 
+def _two_views(scan: Path, transform: peer.Transform) -> float:
+    return _cpu_seconds(lambda: list(map(transform, [peer.load(scan)] * 2)), _VIEWS // 2)
+
+
 def _augmentation(volume: torch.Tensor) -> Case:
-    generator, plain, theirs = np.random.default_rng(0), volume.as_tensor(), {}
-    ours = _cpu_seconds(lambda: augment(plain, generator.random((1, DRAWS)), MriCrop(), 1), _VIEWS)
-    for name, transform in peer.augmentations().items():
+    seconds = pd.DataFrame([_view_seconds(volume, *kind) for kind in _KINDS]).mean()
+    ours, best = seconds.pop("ours"), seconds.min()
+    note = "MONAI: " + ", ".join(f"{name} {value:.3f}" for name, value in seconds.items())
+    return Case("augment a 128³ view on the CPU", ours, best, best / ours, 3, "CPU s", note)
+
+
+def _view_seconds(volume: torch.Tensor, rotated: int, blurred: int) -> dict[str, float]:
+    generator, plain = np.random.default_rng(0), volume.as_tensor()
+
+    def ours() -> object:
+        draws = generator.random((1, DRAWS))
+        draws[0, [_ANGLE, _BLUR]] = (draws[0, [_ANGLE, _BLUR]] + (rotated, blurred)) / 2
+        return augment(plain, draws, MriCrop(), 1)
+
+    seconds = {"ours": _cpu_seconds(ours, _VIEWS)}
+    for name, transform in peer.augmentations(rotated, blurred).items():
         tracked = name == "lazy"  # Only lazy resampling needs MONAI's bookkeeping.
         set_track_meta(tracked)
         transform.set_random_state(0)
-        theirs[name] = _cpu_seconds(partial(transform, volume if tracked else plain), _VIEWS)
+        seconds[name] = _cpu_seconds(partial(transform, volume if tracked else plain), _VIEWS)
     set_track_meta(True)
-    best = min(theirs.values())
-    note = "MONAI: " + ", ".join(f"{name} {seconds:.3f}" for name, seconds in theirs.items())
-    return Case("augment a 128³ view on the CPU", ours, best, best / ours, 3, "CPU s", note)
+    return seconds
 
 
 def _feeding(folder: Path, visits: pd.DataFrame, stock: float) -> Iterator[Case]:

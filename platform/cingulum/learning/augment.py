@@ -27,17 +27,17 @@ def augment(volumes: Tensor, draws: np.ndarray, settings: Augmentation, voxel_mm
     corner = np.floor(draws[:, _SHIFT] * (shape - size + 2 * reach + 1)) - reach
     turns, turned = _turns(draws, settings), _angles(draws, settings) > 0
     views = volumes.new_empty(len(volumes), *size)
-    if (rows := np.flatnonzero(turned)).size:
+    if turned.any():
+        rows = _rows(turned)
         views[rows] = resample(volumes[rows], turns[rows], corner[rows] + (size - 1) / 2, (*size,))
     for row in np.flatnonzero(~turned):  # Cutting out gives the same, several times faster.
-        margins = np.stack([-corner[row], corner[row] + size - shape], axis=1)[::-1]
-        cut = F.pad(volumes[row], margins.astype(int).ravel().tolist())
+        cut = _cut(volumes[row], corner[row].astype(int), size)
         views[row] = cut.flip(0) if turns[row, 0, 0] < 0 else cut
 
     sigma = _upper_half(draws[:, _BLUR]) * settings.blur_voxels
-    if (blurred := np.flatnonzero(sigma)).size:
-        radius = int(np.ceil(2 * settings.blur_voxels))
-        views[blurred] = blur(views[blurred], sigma[blurred], radius)
+    if sigma.any():
+        rows, radius = _rows(sigma > 0), int(np.ceil(2 * settings.blur_voxels))
+        views[rows] = blur(views[rows], sigma[rows], radius)
     if settings.intensity:
         change = views.new_tensor((2 * draws[:, [_GAIN, _OFFSET]] - 1) * settings.intensity)
         gain, offset = change.T[..., None, None, None]
@@ -54,12 +54,13 @@ def resample(
     steps = volumes.new_tensor((turns * (2 / shape)[:, None])[:, ::-1].copy())
     origin = volumes.new_tensor(((2 * centres + 1) / shape - 1)[:, ::-1].copy())
     x, y, z = (
-        (torch.arange(n, device=volumes.device) - (n - 1) / 2)[:, None] * steps[:, None, :, axis]
+        steps[:, :, axis, None] * (torch.arange(n, device=volumes.device) - (n - 1) / 2)
         for axis, n in enumerate(size)
     )
-    plane = (y + origin[:, None])[:, :, None] + z[:, None]
-    grid = x[:, :, None, None] + plane[:, None]
-    return F.grid_sample(volumes[:, None], grid, align_corners=False)[:, 0]
+    # Coordinates come second until the end: sums along a last axis of three are not vectorised.
+    plane = (y + origin[..., None])[..., None] + z[:, :, None]
+    grid = x[..., None, None] + plane[:, :, None]
+    return F.grid_sample(volumes[:, None], grid.movedim(1, -1), align_corners=False)[:, 0]
 
 
 def blur(volumes: Tensor, sigma: np.ndarray, radius: int) -> Tensor:
@@ -74,6 +75,20 @@ def blur(volumes: Tensor, sigma: np.ndarray, radius: int) -> Tensor:
                 neighbours = source.narrow(axis, start, length - shift)
                 volumes.narrow(axis, to, length - shift).addcmul_(neighbours, weights[shift])
     return volumes
+
+
+def _cut(volume: Tensor, corner: np.ndarray, size: np.ndarray) -> Tensor:
+    """Return a box of the volume, zero outside. A box that lies inside is not copied."""
+    margins = np.stack([-corner, corner + size - volume.shape], axis=1)
+    if margins.max() > 0:
+        return F.pad(volume, margins[::-1].ravel().tolist())
+    return volume[tuple(map(slice, corner, corner + size))]
+
+
+def _rows(chosen: np.ndarray) -> slice | np.ndarray:
+    """Index the chosen rows: by a slice, which copies nothing, where they are neighbours."""
+    rows = np.flatnonzero(chosen)
+    return slice(rows[0], rows[-1] + 1) if np.ptp(rows) < len(rows) else rows
 
 
 def _turns(draws: np.ndarray, settings: Augmentation) -> np.ndarray:
