@@ -24,6 +24,7 @@ from cingulum.store.leases import Leases, Superseded
 from cingulum.store.workspace import Workspace
 from cingulum.workflows.experiment import TITLES, Experiment
 from cingulum.workflows.recording import Recorder
+from cingulum.workflows.restarts import Restarts
 from cingulum.workflows.stages import Stages
 
 # Called on every rank after each step. True on any rank saves a checkpoint and stops the training.
@@ -75,14 +76,14 @@ def train_on_cluster(
     own = job.resources.model_dump(exclude_none=True)  # The cluster has settled the others.
     own["labels"] |= cluster.resources.labels
     room = Room(cluster.resources.model_copy(update=own), job.most_workers)
-    leases, failures = Leases(experiment.results), 0
+    leases, restarts = Leases(experiment.results), Restarts(experiment)
     while _next_turn(leases):
         if not (group := room.wait(lambda: leases.unfinished)):
             continue
         with leases.take() as results:
             if not results or not leases.unfinished:
                 continue
-            device, before = "GPU" if group.gpu else "CPU", experiment.stored()
+            device = "GPU" if group.gpu else "CPU"
             say(f"{title}Starting {group.workers} training worker(s) on the {device}.")
             mine = replace(experiment, results=results)
             try:
@@ -93,11 +94,10 @@ def train_on_cluster(
             except Superseded:
                 say(f"{title}Another job has taken this training over.")
             except WorkersLost as error:
-                failures = 1 + (failures if experiment.stored() == before else 0)
-                if failures > job.resources.max_failures:
+                if not restarts.allow():
                     raise TrainingError(
-                        f"The training workers failed {failures} time(s) without a new checkpoint. "
-                        f"Running the job again continues it.\n{error}"
+                        f"The training workers failed {restarts.deaths} time(s) without a new "
+                        f"checkpoint. Running the job again continues it.\n{error}"
                     ) from error
                 cause = str(error).strip().splitlines()[-1]
                 say(f"{title}A worker failed, so training goes back to its checkpoint. {cause}")

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cingulum.distributed.settings import Resources
 from cingulum.records.background import in_background
 from cingulum.records.errors import Crash
 from cingulum.store.results import Result
@@ -35,7 +36,7 @@ def study(folder, paths, workers=None):
     workspace, runs = Workspace.open(folder), {}
     for at, path in enumerate(paths):
         results = {f"s{n}": Result(workspace, f"s{n}", path[:n]) for n in range(1, len(path) + 1)}
-        job = SimpleNamespace(resources=SimpleNamespace(workers=workers and workers[at]))
+        job = SimpleNamespace(resources=Resources(workers=workers and workers[at]))
         runs[Cell(f"{path}{at}", "ablation", "cross-validation", 0)] = Run(results, job)
     return runs
 

@@ -13,6 +13,7 @@ from cingulum.records.errors import InputError, TrainingError
 from cingulum.records.progress import say
 from cingulum.store.workspace import Workspace
 from cingulum.workflows.experiment import Experiment
+from cingulum.workflows.restarts import Restarts
 from cingulum.workflows.search.journal import ERROR, Journal, fail, open_study, running_trial
 from cingulum.workflows.search.pruning import REFERENCE, Pruning
 from cingulum.workflows.search.sampling import draw, new_trial
@@ -44,7 +45,7 @@ class Trials:
         self._ticked = self._saved = time.monotonic()
         self._interrupted = [trial.number for trial in self._trials(TrialState.RUNNING)]
         self._running: set[int] = set()
-        self._begun: dict[int, tuple[Experiment, object]] = {}  # with what was stored by then
+        self._restarts: dict[int, Restarts] = {}
         self._failures: list[str] = []
         self._late = False  # A trial has found the time up. Its node's clock may be ahead of ours.
 
@@ -72,20 +73,16 @@ class Trials:
         return None
 
     def end(self, number: int, error: str | None = None) -> None:
-        """Note that a trial's work has returned, or has died with `error` at every try.
-
-        One that got on between its deaths is not given up.
-        """
-        experiment, stored = self._begun.pop(number, (None, None))
-        if error and experiment and experiment.stored() != stored:  # as on spot machines
-            self.tick(save=True)
-            self._running.remove(number)
-            self._interrupted.append(number)
-            return
-        if error:
+        """Note that a trial's work has returned, or has died with `error` at every try."""
+        restarts = self._restarts.pop(number, None)
+        again = error and restarts and restarts.allow(retried=True)
+        if error and not again:
             fail(self.study, number, error)
         self.tick(save=True)
         self._running.remove(number)
+        if again:
+            self._interrupted.append(number)
+            return
         trial = self.study.get_trials(deepcopy=False)[number]
         say(self._news(trial))
         self._late |= trial.state == TrialState.RUNNING
@@ -131,7 +128,7 @@ class Trials:
         ticket = Ticket(self._folder, trial.number, self._pruning, stage, steps, deadline)
         trial.set_user_attr("result", f"results/{stage}/{result.key}")
         if not result.complete:
-            self._begun[trial.number] = experiment, experiment.stored()
+            self._restarts[trial.number] = Restarts(experiment)
             return partial(run_trial, ticket, experiment)
         conclude(trial, ticket, result)
         return None

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from cingulum.records.errors import CingulumError, Crash
 from cingulum.records.progress import progress, say
 from cingulum.store.results import Result
+from cingulum.workflows.restarts import Restarts
 from cingulum.workflows.study.tested import Cell
 
 if TYPE_CHECKING:
@@ -86,7 +87,7 @@ def _drain(
     report: Callable[[], None],
 ) -> None:
     """Start each piece as soon as there is room and the one before it is done."""
-    running: dict[Future[Any], tuple[_Piece, list[object]]] = {}
+    running: dict[Future[Any], tuple[_Piece, Restarts]] = {}
     while queue or running:
         waiting = []
         for piece in queue:
@@ -96,13 +97,13 @@ def _drain(
             elif piece.after in unfinished or len(running) == room:
                 waiting.append(piece)
             else:
-                stored = piece.experiment.stored()
-                running[start(piece.experiment)] = piece, stored
+                restarts = Restarts(piece.experiment)
+                running[start(piece.experiment)] = piece, restarts
         queue = waiting
         for future in wait(running, _TICK_SECONDS, FIRST_COMPLETED).done:
-            (piece, stored), error = running.pop(future), future.exception()
-            if isinstance(error, Crash) and piece.experiment.stored() != stored:
-                queue.insert(0, piece)  # A long run on spot machines dies often, and gets on.
+            (piece, restarts), error = running.pop(future), future.exception()
+            if isinstance(error, Crash) and restarts.allow(retried=True):
+                queue.insert(0, piece)
                 continue
             if not piece.last.complete:
                 failures[piece.last] = _reason(error)
