@@ -107,6 +107,7 @@ def test_the_shipped_finetuning_space_is_scored_by_finetuning(tmp_path):
         (["search.space={}"], "at least one"),
         (["search.space={finetune.batch: [4, 8]}", "search.objective=probe"], "acts after it"),
         (["pretrain.steps=0"], "`pretrain.steps` is 0"),
+        (["pretrain.steps=0", "search.space={pretrain.steps: [0, 9]}"], "`pretrain.steps` is 0"),
         (["search.workers=64"], "64 workers"),
         (["method=isbi23"], "method.learning_rate"),
         (["method=voxels"], "no training"),

@@ -78,7 +78,7 @@ class Space:
             cause = f"{unseen[0]} acts after it" if unseen else "`pretrain.steps` is 0"
             raise InputError(f"The probe scores pretraining, and {cause}. Use `finetuned`.")
         idle = [name for name in names if name.startswith("pretrain")]
-        if idle and not job.pretrain.steps and "pretrain.steps" not in names:
+        if idle and not job.pretrain.steps:  # The search's key would lack the pretraining too.
             raise InputError(
                 f"The search varies {idle[0]}, but `pretrain.steps` is 0. Raise it, or name "
                 "other settings under `search.space`."
