@@ -138,6 +138,16 @@ def test_the_result_is_keyed_by_its_runs_and_has_their_lineage(study, monkeypatc
         write_study_report(job, runs[:-1], searches, failed)
 
 
+def test_the_row_that_stands_in_for_a_failed_main_job_is_not_called_searched(study, tmp_path):
+    rows = {"First": Row("comparisons", 1.0, "anatcl"), "Second": Row("plain", 2, "covariates")}
+    job, runs = invented_study(tmp_path, folds=2, rows=rows, heads=(AGE,))
+    failed = [Failed("Cingulum", "main", runs[0].protocol, fold, "") for fold in range(2)]
+    others = [run for run in runs if run.kind != "main"]
+    written = write_study_report(job, others, study.given[2], failed)
+    text = Page(Path(written.report).read_text()).text
+    assert "with that of First" in text and "searched for Cingulum alone" in text
+
+
 def test_a_purge_finds_a_persons_predictions_and_the_page(study, tmp_path):
     workspace = Workspace.open(shutil.copytree(study.workspace, tmp_path / "copy"))
     folder = tmp_path / "copy" / study.folder.relative_to(study.workspace)

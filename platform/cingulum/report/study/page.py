@@ -99,10 +99,10 @@ def _sections(
     def given(name: str, title: str) -> _Section:
         return _Section(name, title, book.add(report.tables.get(name, ())))
 
+    searched = next(iter(report.variants)) if report.tables.get("search") else ""
     for topic, title in _TOPICS.items():
         exhibits = []
         for tasks in _alike([results for results in report.results if results.topic == topic]):
-            searched = bool(report.tables.get("search"))
             exhibits += book.add([tables.scores_table(_heading(tasks), tasks, searched=searched)])
             exhibits += book.add(map(tables.by_class_table, tasks))
             exhibits += book.add(p for results in tasks for p in curves(report, results))

@@ -49,9 +49,9 @@ def main_columns(results: Results) -> tuple[str, ...]:
 
 
 def scores_table(
-    heading: str, tasks: Sequence[Results], *, ablations: bool = False, searched: bool = False
+    heading: str, tasks: Sequence[Results], *, ablations: bool = False, searched: str = ""
 ) -> Table:
-    """Tasks of one test set that have the same `main_columns`."""
+    """Tasks of one test set that have the same `main_columns`. `searched` names the tuned row."""
     first, metrics = tasks[0], main_columns(tasks[0])
     families = [results.ablations if ablations else results.methods for results in tasks]
     tested = any(row.tests for family in families for block in family.blocks for row in block.rows)
@@ -82,8 +82,8 @@ def scores_table(
         )
     if searched and tested:
         caption.append(
-            f"Settings were searched for {first.reference.variant} alone. Other methods keep fixed "
-            "settings, and so have had less tuning."
+            f"Settings were searched for {searched} alone. Other methods keep fixed settings, and "
+            "so have had less tuning."
         )
     caption += [f"Not scored: {', '.join(labels)}. {why}" for why, labels in absent.items()]
     return Table(f"{heading}: {first.test_set}", " ".join(filter(None, caption)), columns, groups)
