@@ -1,6 +1,5 @@
 """The quality-control page."""
 
-import base64
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,9 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cingulum.records.lineage import CohortRef
-from cingulum.report.page import embed, render
+from cingulum.report.chart import COLOURS
+from cingulum.report.page import data_uri, embed, render
 
-_INK = "#0b62a4"
+_INK = COLOURS[0]
 _MOST_NAMED_SITES = 10
 _FEWEST_FOR_A_LINE = 3
 
@@ -60,7 +60,7 @@ def quality_page(
 
 def _data_uri(picture: bytes | None) -> str | None:
     kind = "png" if picture and picture.startswith(b"\x89PNG") else "jpeg"
-    return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}" if picture else None
+    return data_uri(picture, f"image/{kind}") if picture else None
 
 
 def _measures(

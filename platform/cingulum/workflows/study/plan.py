@@ -9,7 +9,7 @@ from cingulum.records.errors import CingulumError, InputError
 from cingulum.workflows.job import DEFAULT_TASKS, Job
 from cingulum.workflows.job_file import overridden
 from cingulum.workflows.study.settings import CROSS_VALIDATION, StudySettings
-from cingulum.workflows.study.tested import Cell
+from cingulum.workflows.study.tested import Cell, place_title
 
 # These decide who is split how, and whose scans pass; or they belong to the study as a whole.
 _SHARED = ("cohorts", "synthetic", "split", "use", "tracer_family", "preprocess", "quality")
@@ -28,7 +28,7 @@ class Partition:
 
     @property
     def title(self) -> str:
-        return self.protocol if self.fold is None else f"fold {self.fold}"
+        return place_title(self.protocol, self.fold)
 
     def supported(self, job: Job) -> Job:
         tasks = {name: t for name, t in (job.tasks or {}).items() if name not in self.unsupported}

@@ -16,7 +16,7 @@ from cingulum.workflows.evaluation import described
 from cingulum.workflows.experiment import TITLES
 from cingulum.workflows.reporting import hardware, subject_counts, worker_hours
 from cingulum.workflows.study.settings import StudySettings
-from cingulum.workflows.study.tested import Tested
+from cingulum.workflows.study.tested import Tested, place_title
 from cingulum.workflows.tadpole.forecasting import Forecasts
 
 if TYPE_CHECKING:
@@ -30,8 +30,7 @@ def subjects_table(tested: Sequence[Tested]) -> Table:
     """All rows share a split, so the first run of each one stands for it."""
     counts: dict[str, dict[str, int]] = {}
     for run in tested:
-        place = run.protocol if run.fold is None else f"fold {run.fold}"
-        if place not in counts:
+        if (place := place_title(run.protocol, run.fold)) not in counts:
             counts[place] = subject_counts(run.experiment, run.people)
     steps = dict.fromkeys(step for own in counts.values() for step in own)
     return Table(

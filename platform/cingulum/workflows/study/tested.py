@@ -21,8 +21,7 @@ class Cell:
 
     @property
     def title(self) -> str:
-        where = self.protocol if self.fold is None else f"fold {self.fold}"
-        return f"{self.variant}, {where}"
+        return f"{self.variant}, {place_title(self.protocol, self.fold)}"
 
 
 @dataclass(frozen=True)
@@ -36,3 +35,7 @@ class Tested(Cell):
 @dataclass(frozen=True)
 class Failed(Cell):
     reason: str
+
+
+def place_title(protocol: str, fold: int | None) -> str:
+    return protocol if fold is None else f"fold {fold}"
