@@ -105,7 +105,7 @@ def _feeding(folder: Path, visits: pd.DataFrame, stock: float) -> Iterator[Case]
                 workspace.write(f"volumes/{name}/scan", (folder / name).read_bytes())
         with embedded_ray(1):
             _epoch(VolumeReader(workspace), stored[:120])  # Ray Data starts its workers.
-            reader = VolumeReader(workspace, 10**10, partial(_note_read, folder / "reads"))
+            reader = VolumeReader(workspace, 10**10, _noting_reads(folder / "reads"))
             first, *later = (_epoch(reader, stored) for _ in range(_EPOCHS))
     yield case("S3 through Ray Data, in the first epoch", first)
     yield case("S3, in later epochs", float(np.mean(later)))
@@ -114,9 +114,14 @@ def _feeding(folder: Path, visits: pd.DataFrame, stock: float) -> Iterator[Case]
     yield Case("volumes fetched twice", reads["m"] - scans, None, None, 0, "volumes", note)
 
 
-def _note_read(log: Path, hit: bool) -> None:
-    with log.open("a") as file:
-        file.write("h" if hit else "m")
+def _noting_reads(log: Path) -> Callable[[bool], None]:
+    """A closure travels whole. A function of this module would have fetchers import the peer."""
+
+    def note(hit: bool) -> None:
+        with log.open("a") as file:
+            file.write("h" if hit else "m")
+
+    return note
 
 
 def _epoch(reader: VolumeReader, visits: pd.DataFrame) -> float:
