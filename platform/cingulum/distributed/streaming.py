@@ -4,6 +4,7 @@ import itertools
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from cingulum.records.errors import StorageError
 from cingulum.store.cache import VolumeReader
@@ -24,20 +25,21 @@ def stream_volumes(
     What is on the node's disk by its turn is read from there, which is many times faster than a
     trip through the object store.
     """
-    remaining = iter(names)
+    remaining, uncounted = iter(names), replace(read, on_read=None)
     while window := list(itertools.islice(remaining, _WINDOW)):
         far = read.will_miss(window, volume_bytes)
         far = far if sum(far) >= _FEWEST_FAR else [False] * len(far)
         fetched = _fetch(read, volume_bytes, list(itertools.compress(window, far)))
         near = read.stream(name for name, is_far in zip(window, far, strict=True) if not is_far)
         for name, is_far in zip(window, far, strict=True):
-            yield (next(fetched) or read(name)) if is_far else next(near)
+            yield (next(fetched) or uncounted(name)) if is_far else next(near)
 
 
 def _fetch(read: VolumeReader, volume_bytes: int, names: list[str]) -> Iterator[memoryview]:
     """Fetching takes no logical CPU, so it cannot starve when training workers hold them all.
 
-    It stays on this node, or the node's cache would never be hit.
+    It stays on this node, or the node's cache would never be hit. What the cache has taken comes
+    back empty, so fetchers fill it as fast as they can, and only the rest waits for training.
     """
     import ray.data
 
@@ -45,7 +47,8 @@ def _fetch(read: VolumeReader, volume_bytes: int, names: list[str]) -> Iterator[
 
     def fetch(name: bytes) -> bytes:
         with suppress(StorageError):
-            return read(name.decode())
+            data = read(name.decode())
+            return b"" if read.holds(name.decode()) else data
         return b""  # The rank tries again, and raises the error without Ray's wrapping.
 
     size = min(max(_BLOCK_BYTES // volume_bytes, 1), _MOST_PER_BLOCK)

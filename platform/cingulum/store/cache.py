@@ -42,7 +42,7 @@ class VolumeReader:
     on_read: Callable[[bool], None] | None = None
 
     def __call__(self, name: str) -> bytes:
-        if not (self.cache_bytes and is_remote(self.workspace.uri)):
+        if not self._caches:
             return self._from_workspace(name)
         folder, hit = cache_folder(self.workspace), True
         if not (data := _copy(folder / name)):
@@ -66,18 +66,25 @@ class VolumeReader:
         finally:
             readers.shutdown(wait=False, cancel_futures=True)
 
+    def holds(self, name: str) -> bool:
+        """Say whether the cache has a copy, which may yet prove damaged."""
+        return self._caches and os.access(cache_folder(self.workspace) / name, os.R_OK)
+
     def will_miss(self, names: Sequence[str], volume_bytes: int) -> list[bool]:
         """Foresee which of these reads, made in order, will have to go to a remote workspace."""
-        if not (self.cache_bytes and is_remote(self.workspace.uri)):
+        if not self._caches:
             return [is_remote(self.workspace.uri)] * len(names)
-        folder = cache_folder(self.workspace)
-        here = {name for name in set(names) if os.access(folder / name, os.R_OK)}
-        room, misses = self.cache_bytes - _held(folder), []
+        here = set(filter(self.holds, set(names)))
+        room, misses = self.cache_bytes - _held(cache_folder(self.workspace)), []
         for name in names:
             misses.append(name not in here)
             if misses[-1] and (room := room - volume_bytes) >= 0:
                 here.add(name)
         return misses
+
+    @property
+    def _caches(self) -> bool:
+        return bool(self.cache_bytes) and is_remote(self.workspace.uri)
 
     def _from_workspace(self, name: str) -> bytes:
         try:
