@@ -108,3 +108,18 @@ def test_a_study_row_that_drops_a_misspelt_task_is_refused(tmp_path):
     row = "study.ablations.Mine={tasks: {amylod: off}}"
     with pytest.raises(InputError, match=r"Mine.*amylod.*amyloid"):
         check("demo-study", [row], workspace=tmp_path)
+
+
+@pytest.mark.parametrize("change", ["tasks: {amylod: off}", "finetune: {weights: {amylod: 3}}"])
+def test_a_misspelt_task_is_refused_in_a_file_and_in_an_override(change, tmp_path):
+    (file := tmp_path / "mine.yaml").write_text(f"include: [demo-study]\n{change}")
+    with pytest.raises(InputError, match=r"amylod.*Did you mean amyloid"):
+        load_job(file)
+    with pytest.raises(InputError, match=r"amylod.*Did you mean amyloid"):
+        load_job("demo-study", [change.replace(": ", "=", 1)])
+
+
+def test_a_weight_follows_its_task():
+    weights = "finetune.weights={Conversion: 3, amyloid: 2}"
+    job = load_job("demo-study", [weights, "tasks.amyloid=off"])
+    assert job.finetune.weights == {"conversion": 3} and "amyloid" not in job.tasks

@@ -17,6 +17,7 @@ from cingulum.learning.settings import (
     PretrainSettings,
 )
 from cingulum.learning.tasks import Task
+from cingulum.records.documents import did_you_mean
 from cingulum.records.settings import Settings
 from cingulum.records.tracers import Family
 from cingulum.records.visits import MODALITIES, Modality
@@ -30,9 +31,10 @@ _TASK_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
 _RESERVED = ("cohort", "subject", "person", "visit", "test_set", "flags", "problem")
 
 
-def turned_off(tasks: dict[str, Any]) -> set[str]:
+def turned_off(tasks: Any) -> set[str]:
     """An empty line such as `mmse:` is no removal, so only the word `off` is one."""
-    return {name.casefold() for name, task in tasks.items() if str(task).casefold() == "off"}
+    named = tasks.items() if isinstance(tasks, dict) else ()
+    return {name.casefold() for name, task in named if str(task).casefold() == "off"}
 
 
 class Job(Settings):
@@ -87,6 +89,22 @@ class Job(Settings):
         off = turned_off(tasks)
         return {name: task for name, task in tasks.items() if name.casefold() not in off}
 
+    @model_validator(mode="before")
+    @classmethod
+    def _weights_name_tasks(cls, job: Any) -> Any:
+        """Spell each weight as its task is spelled. A task that is off takes its weight along."""
+        match job:
+            case {"finetune": {"weights": dict(weights)} as finetune}:
+                tasks = job.get("tasks") if isinstance(job.get("tasks"), dict) else DEFAULT_TASKS
+                names, off = {name.casefold(): name for name in tasks}, turned_off(tasks)
+                kept = {
+                    names.get(name.casefold(), name): weight
+                    for name, weight in weights.items()
+                    if name.casefold() not in off
+                }
+                return job | {"finetune": finetune | {"weights": kept}}
+        return job
+
     @model_validator(mode="after")
     def _names_are_usable(self) -> Self:
         for name in self.tasks or ():
@@ -95,6 +113,11 @@ class Job(Settings):
                     f"{name!r} cannot name a task. Use letters, digits, - and _, avoid "
                     f"{', '.join(_RESERVED)}, and give the table's own name as `column`."
                 )
+        tasks = DEFAULT_TASKS if self.tasks is None else self.tasks
+        if name := min(set(self.finetune.weights) - set(tasks), default=""):
+            raise ValueError(
+                f"`finetune.weights` names {name}, which is no task. {did_you_mean(name, tasks)}"
+            )
         if unused := set(self.synthetic) - {cohort.name for cohort in self.cohorts}:
             raise ValueError(f"`synthetic` makes {min(unused)}, which `cohorts` does not list.")
         training = {cohort.name.casefold() for cohort in self.cohorts if cohort.role == "train"}

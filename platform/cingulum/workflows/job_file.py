@@ -31,17 +31,23 @@ def load_job(job: str | os.PathLike[str] | Job, overrides: Iterable[str] = ()) -
         change = read_value(value, override)
         for name in reversed(key.split(".")):
             change = {name: change}
-        document = merge(document, _spelled(change, override, os.getcwd(), _DEEPEST))  # noqa: PTH109
+        change = _spelled(change, override, os.getcwd(), _DEEPEST)  # noqa: PTH109
+        document = _changed(document, change, override)
     return placed(parse(Job, document, source))
 
 
 def overridden(job: Job, change: dict[str, Any], source: str) -> Job:
     """Return `job` with the nested settings of `change`. Errors name `source`."""
-    change, known = respell(Job, change, source), [name.casefold() for name in job.tasks or ()]
-    tasks = change.get("tasks")
-    if isinstance(tasks, dict) and (name := min(turned_off(tasks).difference(known), default="")):
+    return parse(Job, _changed(_document(job), respell(Job, change, source), source), source)
+
+
+def _changed(base: dict[str, Any], change: dict[str, Any], source: str) -> dict[str, Any]:
+    """Merge, and refuse to drop a task that is not there: a misspelt one would stay in."""
+    tasks = base.get("tasks")
+    known = [name.casefold() for name in tasks] if isinstance(tasks, dict) else []
+    if name := min(turned_off(change.get("tasks")).difference(known), default=""):
         raise InputError(f"{source} drops {name}, which is no task. {did_you_mean(name, known)}")
-    return parse(Job, merge(_document(job), change), source)
+    return merge(base, change)
 
 
 def merge(base: Mapping[str, Any], change: Mapping[str, Any]) -> dict[str, Any]:
@@ -79,7 +85,8 @@ def _with_includes(
     preprocess = document.get("preprocess")
     if isinstance(preprocess, dict) and isinstance(mask := preprocess.get("reference_mask"), str):
         preprocess["reference_mask"] = _beside(folder, mask)
-    return merge(merged, document)
+    # A piece without tasks of its own drops those of whatever includes it.
+    return _changed(merged, document, source) if "tasks" in merged else merge(merged, document)
 
 
 def _spelled(document: dict[str, Any], source: str, folder: str, depth: int) -> dict[str, Any]:
