@@ -29,7 +29,11 @@ class Anatomy:
 
 
 def prepare_mri(
-    uri: str, mask_uri: str | None, registered: bool, settings: PreprocessSettings
+    uri: str,
+    mask_uri: str | None,
+    registered: bool,
+    settings: PreprocessSettings,
+    draws: bool = True,
 ) -> tuple[PreparedScan, Anatomy]:
     """Mask, correct, register, resample once and z-score. Raises `InputError` if it cannot."""
     with open_scan(uri, settings.assume_axes) as scan:
@@ -58,7 +62,7 @@ def prepare_mri(
         volume=volume,
         measures=measures,
         problems=sidecar_problems(scan.sidecar, "mri") + judge("mri", measures),
-        picture=None if hidden else draw(volume, settings.voxel_mm, limits=(-3, 2.2)),
+        picture=None if hidden or not draws else draw(volume, settings.voxel_mm, limits=(-3, 2.2)),
         to_template=to_template,
         mask=scan.in_file_order(mask),
     )

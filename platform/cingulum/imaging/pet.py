@@ -46,6 +46,7 @@ def prepare_pet(
     reference: Volume | None,
     registered: bool,
     settings: PreprocessSettings,
+    draws: bool = True,
 ) -> PreparedScan:
     """Average, register and divide by the reference region. Raises `InputError` if it cannot."""
     if not tracer:
@@ -84,7 +85,7 @@ def prepare_pet(
         "frames": float(len(frames.volumes)),
         "motion_mm": motion_mm,
     }
-    hidden = may_show_face("pet", measures)
+    hidden = not draws or may_show_face("pet", measures)
     return PreparedScan(
         volume=volume,
         measures=measures,

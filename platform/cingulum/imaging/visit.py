@@ -22,12 +22,14 @@ def prepare_visit(
     tracer: str | None = None,
     space: str = "native",
     settings: PreprocessSettings,
+    draws: bool = True,
 ) -> PreparedVisit:
     """Prepare the scans of one visit, named by local paths or `s3://` URIs.
 
     A bad scan comes back with its problems. What is no fault of the scan raises: a wrong setting,
     or storage that cannot be reached. A PET whose MRI is missing or failed is registered on its
-    own. With `space="mni"` the scans are taken to be registered, which is checked.
+    own. With `space="mni"` the scans are taken to be registered, which is checked. `draws`
+    says whether anyone will look at their pictures.
     """
     if space not in ("native", "mni"):
         raise InputError(f"Unknown space {space!r}. Give native or mni.")
@@ -40,13 +42,15 @@ def prepare_visit(
             reference = own_reference(settings.reference_mask, settings.assume_axes)
         if mri:
             try:
-                scans["mri"], found = prepare_mri(mri, mask, registered, settings)
+                scans["mri"], found = prepare_mri(mri, mask, registered, settings, draws)
                 anatomy = None if scans["mri"].problems else found
             except InputError as error:
                 scans["mri"] = PreparedScan(problems=[str(error)])
         if pet:
             try:
-                scans["pet"] = prepare_pet(pet, tracer, anatomy, reference, registered, settings)
+                scans["pet"] = prepare_pet(
+                    pet, tracer, anatomy, reference, registered, settings, draws
+                )
             except InputError as error:
                 scans["pet"] = PreparedScan(problems=[str(error)])
     return PreparedVisit(scans)

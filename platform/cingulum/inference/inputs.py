@@ -175,6 +175,7 @@ def _prepare(
             tracer=cells["tracer"],
             space=cells["space"],
             settings=request.settings,
+            draws=False,
         )
         for modality, scan in prepared.scans.items():
             if modality in description.architecture.modalities:

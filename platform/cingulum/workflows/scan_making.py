@@ -141,7 +141,9 @@ def _work(
             with ExitStack() as stack:
                 paths = {role: stack.enter_context(snapshot(*f)) for role, f in scan.files.items()}
                 prepared = prepare_visit(
-                    **{role: paths.get(role) for role in ("mri", "mask", "pet")},
+                    mri=paths.get("mri"),
+                    mask=paths.get("mask"),
+                    pet=paths.get("pet"),
                     tracer=scan.tracer,
                     space=scan.space,
                     settings=settings.model_copy(update={"reference_mask": paths.get("reference")}),
