@@ -1,47 +1,44 @@
 """`cingulum predict`, `embed` and `export`."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cingulum.cli.cohort import Project, Purpose
+from cingulum.cli.options import option
 from cingulum.records.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def _text(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, show_default=False)
-
-
 Text = str | None
 Model = Annotated[str, typer.Argument(metavar="MODEL", help="A model folder, or a folder of them.")]
 Address = Annotated[
-    Text, _text("ADDRESS", "A Ray cluster for the table, or `local` for all cores.")
+    Text, option("ADDRESS", "A Ray cluster for the table, or `local` for all cores.")
 ]
-Mapping = Annotated[Text, _text("FILE", "The table's own column names and codes.")]
-Axes = Annotated[Text, _text("AXES", "Where the axes point, such as LAS, if a file does not say.")]
-Compute = Annotated[Text, _text("NAME", "What your grant calls the cluster.")]
+Mapping = Annotated[Text, option("FILE", "The table's own column names and codes.")]
+Axes = Annotated[Text, option("AXES", "Where the axes point, such as LAS, if a file does not say.")]
+Compute = Annotated[Text, option("NAME", "What your grant calls the cluster.")]
 
 
 def predict(
     model: Model,
-    mri: Annotated[Text, _text("FILE", "A T1: NIfTI, MGZ, Analyze or DICOM.")] = None,
-    pet: Annotated[Text, _text("FILE", "A static or 4D PET.")] = None,
-    tracer: Annotated[Text, _text("NAME", "The PET's tracer, such as AV45.")] = None,
-    age: Annotated[float | None, _text("YEARS", "At the scan.")] = None,
-    sex: Annotated[Text, _text("F|M", "The person's sex.")] = None,
-    covariate: Annotated[list[str] | None, _text("NAME=VALUE", "Another covariate.")] = None,
-    scanner: Annotated[Text, _text("NAME", "As the model card lists it.")] = None,
-    pet_scanner: Annotated[Text, _text("NAME", "Default: --scanner.")] = None,
-    mask: Annotated[Text, _text("FILE", "Your own brain mask, on the T1's grid.")] = None,
-    baseline_mri: Annotated[Text, _text("FILE", "The person's first T1 on this scanner.")] = None,
-    baseline_mask: Annotated[Text, _text("FILE", "Your own brain mask for that T1.")] = None,
-    space: Annotated[Text, _text("native|mni", "mni: the scans are registered already.")] = None,
-    table: Annotated[Text, _text("FILE", "Many visits, in place of the options above.")] = None,
-    subject: Annotated[Text, _text("ID", "The id to print, or the one to take of a table.")] = None,
-    page: Annotated[Text, _text("DIR", "A new folder for the person's page and maps.")] = None,
+    mri: Annotated[Text, option("FILE", "A T1: NIfTI, MGZ, Analyze or DICOM.")] = None,
+    pet: Annotated[Text, option("FILE", "A static or 4D PET.")] = None,
+    tracer: Annotated[Text, option("NAME", "The PET's tracer, such as AV45.")] = None,
+    age: Annotated[float | None, option("YEARS", "At the scan.")] = None,
+    sex: Annotated[Text, option("F|M", "The person's sex.")] = None,
+    covariate: Annotated[list[str] | None, option("NAME=VALUE", "Another covariate.")] = None,
+    scanner: Annotated[Text, option("NAME", "As the model card lists it.")] = None,
+    pet_scanner: Annotated[Text, option("NAME", "Default: --scanner.")] = None,
+    mask: Annotated[Text, option("FILE", "Your own brain mask, on the T1's grid.")] = None,
+    baseline_mri: Annotated[Text, option("FILE", "The person's first T1 on this scanner.")] = None,
+    baseline_mask: Annotated[Text, option("FILE", "Your own brain mask for that T1.")] = None,
+    space: Annotated[Text, option("native|mni", "mni: the scans are registered already.")] = None,
+    table: Annotated[Text, option("FILE", "Many visits, in place of the options above.")] = None,
+    subject: Annotated[Text, option("ID", "The id to print, or to take from a table.")] = None,
+    page: Annotated[Text, option("DIR", "A new folder for the person's page and maps.")] = None,
     address: Address = None,
     mapping: Mapping = None,
     assume_axes: Axes = None,
@@ -87,8 +84,8 @@ def predict(
 
 def embed(
     model: Model,
-    table: Annotated[str, _text("FILE", "The visits, as a `table` cohort.")],
-    out: Annotated[str, _text("FILE", "A new Parquet file: a path or s3://….")],
+    table: Annotated[str, option("FILE", "The visits, as a `table` cohort.")],
+    out: Annotated[str, option("FILE", "A new Parquet file: a path or s3://….")],
     address: Address = None,
     mapping: Mapping = None,
     assume_axes: Axes = None,
@@ -117,7 +114,7 @@ def export(
     models: Annotated[
         list[str], typer.Argument(metavar="MODEL...", help="Several make an ensemble.")
     ],
-    out: Annotated[str, _text("DIR", "A new folder, or s3://….")],
+    out: Annotated[str, option("DIR", "A new folder, or s3://….")],
     onnx: Annotated[bool, typer.Option("--onnx", help="Add the encoders as ONNX.")] = False,
     project: Project = None,
     purpose: Purpose = "research",

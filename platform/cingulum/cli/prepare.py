@@ -1,40 +1,38 @@
 """`cingulum prepare`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-
-def _option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, show_default=False)
+from cingulum.cli.options import option
 
 
 def prepare(
-    out: Annotated[str, _option("DIR", "Where to write: a folder or s3://….")],
-    mri: Annotated[str | None, _option("FILE", "A T1: NIfTI, MGZ, Analyze or DICOM.")] = None,
-    mask: Annotated[str | None, _option("FILE", "Your own brain mask, on the T1's grid.")] = None,
-    pet: Annotated[str | None, _option("FILE", "A static or 4D PET.")] = None,
-    tracer: Annotated[str | None, _option("NAME", "The PET's tracer, such as AV45.")] = None,
+    out: Annotated[str, option("DIR", "Where to write: a folder or s3://….")],
+    mri: Annotated[str | None, option("FILE", "A T1: NIfTI, MGZ, Analyze or DICOM.")] = None,
+    mask: Annotated[str | None, option("FILE", "Your own brain mask, on the T1's grid.")] = None,
+    pet: Annotated[str | None, option("FILE", "A static or 4D PET.")] = None,
+    tracer: Annotated[str | None, option("NAME", "The PET's tracer, such as AV45.")] = None,
     voxel_mm: Annotated[float, typer.Option(metavar="MM", help="The output's voxel size.")] = 1.0,
     space: Annotated[
         str, typer.Option(metavar="native|mni", help="mni: the scans are registered already.")
     ] = "native",
     assume_axes: Annotated[
-        str | None, _option("AXES", "Where the axes point, such as LAS, if a file does not say.")
+        str | None, option("AXES", "Where the axes point, such as LAS, if a file does not say.")
     ] = None,
     reference_region: Annotated[
         str | None,
-        _option("NAME", "whole_cerebellum, cerebellar_grey or pons. Default: the tracer's."),
+        option("NAME", "whole_cerebellum, cerebellar_grey or pons. Default: the tracer's."),
     ] = None,
     reference_mask: Annotated[
-        str | None, _option("FILE", "Your own reference region, in MNI space.")
+        str | None, option("FILE", "Your own reference region, in MNI space.")
     ] = None,
     pet_window: Annotated[
         tuple[float, float] | None,
-        _option("START END", "Minutes after injection to average. Default: the tracer's."),
+        option("START END", "Minutes after injection to average. Default: the tracer's."),
     ] = None,
     partial_volume_fwhm_mm: Annotated[
-        float | None, _option("MM", "Correct partial volume, for a scanner of this resolution.")
+        float | None, option("MM", "Correct partial volume, for a scanner of this resolution.")
     ] = None,
 ) -> None:
     """Bring one visit's MRI and PET to template space, and check them. Ray is not used."""

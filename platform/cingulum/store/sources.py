@@ -10,12 +10,14 @@ from typing import Any
 from cingulum.records.errors import InputError, StorageError
 from cingulum.store.retries import Unavailable, may_pass, note_answer, patient
 
+Location = str | os.PathLike[str]
+
 
 def is_remote(uri: str) -> bool:
     return uri.startswith("s3://")
 
 
-def absolute(location: str | os.PathLike[str]) -> str:
+def absolute(location: Location) -> str:
     """Return an absolute path or `s3://` URI without a trailing slash."""
     text = os.fspath(location)
     scheme, separator, rest = text.partition("://")

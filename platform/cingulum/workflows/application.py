@@ -18,7 +18,8 @@ from cingulum.records.lineage import Lineage
 from cingulum.records.mapper import Mapper
 from cingulum.records.progress import progress, say
 from cingulum.registry.leakage import fitted_people
-from cingulum.workflows.model_access import Location, open_models, stated_use
+from cingulum.store.sources import Location
+from cingulum.workflows.model_access import open_models, stated_use
 from cingulum.workflows.prediction_input import Visit, one_visit, table_visits
 
 _HERE = "local"  # as an address: a private Ray on this machine

@@ -1,6 +1,5 @@
 """Adding, listing, showing and exporting cohorts."""
 
-import os
 from collections import Counter
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -27,13 +26,11 @@ from cingulum.registry.licences import NAME, UNKNOWN
 from cingulum.registry.settings import CohortChoice, Use
 from cingulum.registry.state import CohortRecord, State
 from cingulum.registry.terms import record_binding
-from cingulum.store.sources import absolute
+from cingulum.store.sources import Location, absolute
 from cingulum.store.workspace import Workspace
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Location = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from cingulum.inference.encoder import Encoder
 from cingulum.records.errors import InputError
 from cingulum.records.progress import say
 from cingulum.records.visits import Modality
-from cingulum.store.sources import absolute
+from cingulum.store.sources import Location, absolute
 from cingulum.store.workspace import Workspace
 from cingulum.workflows.application import Application, Options
-from cingulum.workflows.model_access import Location, open_models, stated_use
+from cingulum.workflows.model_access import open_models, stated_use
 from cingulum.workflows.prediction_input import Visit
 
 _FORMAT = 1

@@ -8,9 +8,9 @@ from cingulum.inference.ensemble import MEMBERS, Members
 from cingulum.inference.folder import CARD, copy_model
 from cingulum.records.errors import InputError
 from cingulum.records.visits import Modality
-from cingulum.store.sources import absolute, is_remote
+from cingulum.store.sources import Location, absolute, is_remote
 from cingulum.store.workspace import Workspace
-from cingulum.workflows.model_access import Location, open_models, stated_use
+from cingulum.workflows.model_access import open_models, stated_use
 
 
 def export_model(

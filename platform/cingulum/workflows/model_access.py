@@ -1,6 +1,5 @@
 """The licence gate before a trained model."""
 
-import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,10 +12,9 @@ from cingulum.records.lineage import Lineage
 from cingulum.registry.gate import require
 from cingulum.registry.settings import Use
 from cingulum.store.results import Result
-from cingulum.store.sources import is_remote
+from cingulum.store.sources import Location, is_remote
 from cingulum.store.workspace import Workspace
 
-Location = str | os.PathLike[str]
 _IN_A_WORKSPACE = re.compile(r"(.+)/results/([^/]+)/([^/]+)/model(?:/model-\d+)?")
 
 

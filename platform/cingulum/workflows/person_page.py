@@ -12,9 +12,9 @@ from cingulum.records.errors import InputError
 from cingulum.records.progress import say
 from cingulum.records.sheets import plain_name
 from cingulum.report.person import PersonPage, Seen, render_person
+from cingulum.store.sources import Location
 from cingulum.workflows.application import Application
 from cingulum.workflows.export import empty_folder
-from cingulum.workflows.model_access import Location
 from cingulum.workflows.prepare import nifti_bytes
 
 _PAGE = "page.html"

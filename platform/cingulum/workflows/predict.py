@@ -5,8 +5,8 @@ import pandas as pd
 from cingulum.inference.answers import Answer, answer, column_names
 from cingulum.records.errors import InputError
 from cingulum.records.progress import say
+from cingulum.store.sources import Location
 from cingulum.workflows.application import Application, Options
-from cingulum.workflows.model_access import Location
 from cingulum.workflows.prediction_input import Visit
 
 
