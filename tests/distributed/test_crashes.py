@@ -13,6 +13,7 @@ def test_work_that_always_kills_its_worker_ends_with_an_error():
     done = subprocess.run([sys.executable, __file__], capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
     assert "A worker died 6 times" in done.stdout and "Its process or its node died" in done.stdout
+    assert "deprecated" not in done.stderr
 
 
 if __name__ == "__main__":

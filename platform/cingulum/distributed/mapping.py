@@ -2,6 +2,7 @@
 
 import logging
 import pickle
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -92,3 +93,5 @@ def _configure() -> None:
     context.enable_progress_bars = False
     context.print_on_execution_start = False
     logging.getLogger("ray.data").setLevel(logging.ERROR)
+    # `max_retries` has no named parameter, and users can do nothing about that.
+    warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")
