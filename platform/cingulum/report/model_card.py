@@ -82,7 +82,7 @@ def _data(description: Description) -> Iterator[str]:
     for cohort in provenance.cohorts:
         kind = "Synthetic cohort" if cohort.synthetic else "Cohort"
         yield f"- {kind} {_text(cohort.name)} ({cohort.version}), licence {_text(cohort.licence)}."
-    counts = ", ".join(f"{count} in {role}" for role, count in provenance.people.items())
+    counts = ", ".join(f"{count} in {role}" for role, count in provenance.people.items() if count)
     yield f"- People: {counts}."
     for key, what in (("commercial", "Commercial use"), ("share_models", "Sharing the model")):
         yield f"- {what}, as recorded at training: {'' if terms.get(key) else 'not '}permitted."
