@@ -4,9 +4,9 @@ include: [models/cpu, studies/comparisons, studies/ablations]
 
 cohorts: [north, south, {name: outside, role: external}]
 synthetic:
-  north: {subjects: 70, voxel_mm: 8, sites: 2, clinical: true}
-  south: {subjects: 50, voxel_mm: 8, sites: 2, clinical: true, seed: 1, first_site: 3}
-  outside: {subjects: 40, voxel_mm: 8, sites: 1, clinical: true, seed: 2, first_site: 5}
+  north: {subjects: 110, voxel_mm: 8, sites: 2, clinical: true}
+  south: {subjects: 90, voxel_mm: 8, sites: 2, clinical: true, seed: 1, first_site: 3}
+  outside: {subjects: 50, voxel_mm: 8, sites: 1, clinical: true, seed: 2, first_site: 5}
 preprocess: {voxel_mm: 8}
 split: {folds: 5, validation: 0.2}
 
@@ -19,7 +19,7 @@ tasks:
 method: {narrow: true}
 network: {stem_pool: true, pool: 3, embedding: 32}
 pretrain: {steps: 10, batch: 12, validate_every: 5, queue: 64}
-finetune: {steps: 20, batch: 12, validate_every: 10}
+finetune: {steps: 30, batch: 12, validate_every: 10}
 resources: {gpu: false}
 
 search: {trials: 2}
