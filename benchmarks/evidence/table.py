@@ -44,6 +44,7 @@ _MEASURES = {
 }
 _SITE = ("site_embeddings", "site_features", "auc_unseen")
 _AUCS = ("auc", "auc_mri", "auc_amyloid")
+_AGAINST_CHANCE = ("auc", "auc_amyloid", "c_index")
 # The variant with the part, the one without, and the measures. "…:x" is that variant's measure_x.
 _COMPARISONS = (
     ("pretrained, few labels", "scratch, few labels", _AUCS),
@@ -58,7 +59,7 @@ _COMPARISONS = (
     ("default", "site term not told", _SITE),
     ("default", "default:off", ("ece_mri", "ece_pet")),
     ("pretrained, few labels", "pretrained, few labels:off", ("ece_mri", "ece_pet")),
-    ("default", SHUFFLED, ("auc", "auc_amyloid", "c_index")),
+    ("default", SHUFFLED, _AGAINST_CHANCE),
     ("age, pretrained", "age, scratch", ("mae",)),
     ("age, pretrained", "age, pretrained:ridge", ("mae",)),
     ("age, pretrained", "age, pretrained:smoothed", ("mae",)),
@@ -80,9 +81,20 @@ def table_lines(figures: Mapping[str, Sequence[Figures]]) -> Iterator[str]:
             for measure in measures:
                 theirs = f"{measure}_{ending}" if ending else measure
                 a = np.array([seed[measure] for seed in figures[ours]])
-                b = np.array([seed[theirs] for seed in figures[other]])
+                b = np.array([seed[theirs] for seed in figures[other][: len(a)]])
                 cells = (ours, _ALTERNATIVES.get(ending, other), _MEASURES[measure])
                 yield f"| {' | '.join((*cells, _text(a), _text(b), _text(a - b, '+')))} |"
+
+
+def shuffle_lines(shuffles: Sequence[Figures]) -> Iterator[str]:
+    """Yield Markdown of how the results of all shuffles are spread."""
+    yield f"| {len(shuffles)} shuffles | Mean | Lowest | Highest | Below 0.5 |"
+    yield "|---|---|---|---|---|"
+    for measure in _AGAINST_CHANCE:
+        values = np.array([shuffle[measure] for shuffle in shuffles])
+        own = values[:, 0]
+        spread = f"{own.min():.2f} | {own.max():.2f} | {(own < 0.5).sum()}"
+        yield f"| {_MEASURES[measure]} | {_text(values)} | {spread} |"
 
 
 def _text(values: np.ndarray, sign: str = "") -> str:
