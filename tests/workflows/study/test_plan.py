@@ -1,6 +1,7 @@
 """Which runs a study's file asks for, and what `check` says about it."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from typer.testing import CliRunner
@@ -200,3 +201,11 @@ def test_check_prints_where_each_row_runs(tmp_path):
     lines = CliRunner().invoke(app, words, catch_exceptions=False).stdout.splitlines()
     assert "  Cingulum (main): folds 0, 1, 2, 3, 4; trained on north; trained on south" in lines
     assert "  No ComBat (ablation): fold 0" in lines
+
+
+def test_a_task_that_a_partition_cannot_support_takes_its_weight_along():
+    job = load_job("demo-study", ["finetune.weights={tau: 2, amyloid: 3}"])
+    partition = replace(partitions(job, job.study)[0], unsupported=frozenset(["tau"]))
+    trial = load_job(partition.supported(partition.job), ["pretrain.temperature=0.2"])
+    assert trial.finetune.weights == {"amyloid": 3}
+    assert list(trial.tasks) == ["diagnosis", "conversion", "amyloid", "neurodegeneration"]

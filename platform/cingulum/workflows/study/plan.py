@@ -31,8 +31,8 @@ class Partition:
         return place_title(self.protocol, self.fold)
 
     def supported(self, job: Job) -> Job:
-        tasks = {name: t for name, t in (job.tasks or {}).items() if name not in self.unsupported}
-        return job.model_copy(update={"tasks": tasks})
+        dropped = dict.fromkeys(self.unsupported.intersection(job.tasks or ()), "off")
+        return overridden(job, {"tasks": dropped}, job.name) if dropped else job
 
 
 def partitions(job: Job, study: StudySettings) -> list[Partition]:
