@@ -123,3 +123,22 @@ def test_a_weight_follows_its_task():
     weights = "finetune.weights={Conversion: 3, amyloid: 2}"
     job = load_job("demo-study", [weights, "tasks.amyloid=off"])
     assert job.finetune.weights == {"conversion": 3} and "amyloid" not in job.tasks
+
+
+def test_a_piece_cannot_drop_a_misspelt_task_of_the_piece_before(tmp_path):
+    (tmp_path / "drop.yaml").write_text("tasks: {amylod: off}")
+    (file := tmp_path / "mine.yaml").write_text("include: [demo-study, drop.yaml]")
+    with pytest.raises(InputError, match=r"drop.yaml drops amylod.*Did you mean amyloid"):
+        load_job(file)
+
+
+def test_a_study_row_drops_a_task_of_the_main_job_whatever_it_includes(tmp_path):
+    (piece := tmp_path / "piece.yaml").write_text("tasks: {diagnosis: {weight: 2}}")
+    row = f"study.ablations.Mine={{include: {piece}, tasks: {{tau: off}}}}"
+    mine = load_job("demo-study", [row]).study.ablations["Mine"]
+    assert list(mine["tasks"]) == ["diagnosis", "tau"]
+
+
+def test_tasks_that_differ_only_in_case_are_refused():
+    with pytest.raises(InputError, match="tau and TAU differ only in case"):
+        load_job("demo-study", ["tasks.TAU.weight=2"])

@@ -114,6 +114,9 @@ class Job(Settings):
                     f"{', '.join(_RESERVED)}, and give the table's own name as `column`."
                 )
         tasks = DEFAULT_TASKS if self.tasks is None else self.tasks
+        for name in tasks:
+            if len(twins := [other for other in tasks if other.lower() == name.lower()]) > 1:
+                raise ValueError(f"The tasks {' and '.join(twins)} differ only in case. Use one.")
         if name := min(set(self.finetune.weights) - set(tasks), default=""):
             raise ValueError(
                 f"`finetune.weights` names {name}, which is no task. {did_you_mean(name, tasks)}"

@@ -71,22 +71,27 @@ def _read(uri: str, depth: int) -> dict[str, Any]:
 
 
 def _with_includes(
-    document: dict[str, Any], source: str, folder: str, depth: int
+    document: dict[str, Any], source: str, folder: str, depth: int, *, row: bool = False
 ) -> dict[str, Any]:
     document = dict(document)
     merged: dict[str, Any] = {}
+
+    def add(change: dict[str, Any], origin: str) -> dict[str, Any]:
+        """A study's row, and a piece that has no tasks yet, drop those of the job around them."""
+        alone = "tasks" in merged and not row
+        return _changed(merged, change, origin) if alone else merge(merged, change)
+
     for key in [key for key in document if key.strip().lower() == "include"]:
         names = document.pop(key) or []
         for name in names if isinstance(names, list) else [names]:
             piece = _locate(str(name), folder, "configs", "jobs")
-            merged = merge(merged, _read(piece, depth - 1))
+            merged = add(_read(piece, depth - 1), piece)
     merged.pop("name", None)
     document = _spelled(document, source, folder, depth)
     preprocess = document.get("preprocess")
     if isinstance(preprocess, dict) and isinstance(mask := preprocess.get("reference_mask"), str):
         preprocess["reference_mask"] = _beside(folder, mask)
-    # A piece without tasks of its own drops those of whatever includes it.
-    return _changed(merged, document, source) if "tasks" in merged else merge(merged, document)
+    return add(document, source)
 
 
 def _spelled(document: dict[str, Any], source: str, folder: str, depth: int) -> dict[str, Any]:
@@ -98,7 +103,8 @@ def _spelled(document: dict[str, Any], source: str, folder: str, depth: int) -> 
             continue
         for label, change in rows.items():
             if isinstance(change, dict):
-                rows[label] = _with_includes(change, f"{source}, row {label!r}", folder, depth)
+                where = f"{source}, row {label!r}"
+                rows[label] = _with_includes(change, where, folder, depth, row=True)
     return document
 
 
