@@ -25,14 +25,20 @@ def stream_volumes(
     What is on the node's disk by its turn is read from there, which is many times faster than a
     trip through the object store.
     """
-    remaining, uncounted = iter(names), replace(read, on_read=None)
+
+    def note_miss(hit: bool) -> None:
+        """Collecting what a fetcher has just stored is no hit."""
+        if read.on_read and not hit:
+            read.on_read(hit)
+
+    remaining, collect = iter(names), replace(read, on_read=note_miss)
     while window := list(itertools.islice(remaining, _WINDOW)):
         far = read.will_miss(window, volume_bytes)
         far = far if sum(far) >= _FEWEST_FAR else [False] * len(far)
         fetched = _fetch(read, volume_bytes, list(itertools.compress(window, far)))
         near = read.stream(name for name, is_far in zip(window, far, strict=True) if not is_far)
         for name, is_far in zip(window, far, strict=True):
-            yield (next(fetched) or uncounted(name)) if is_far else next(near)
+            yield (next(fetched) or collect(name)) if is_far else next(near)
 
 
 def _fetch(read: VolumeReader, volume_bytes: int, names: list[str]) -> Iterator[memoryview]:
